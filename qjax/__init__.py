@@ -1,0 +1,56 @@
+"""Differentiable simulation of neural networks with qubit layers, in JAX."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from qjax.models import load
+    from qjax.operators import PauliSum, ising, pauli_sum
+    from qjax.thermal import (
+        eigenstates,
+        entropy,
+        free_energy,
+        relative_entropy,
+        thermal_expval,
+        thermal_log_probs,
+        thermal_method,
+        thermal_probs,
+        thermal_sample,
+        thermal_state,
+    )
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "PauliSum",
+    "eigenstates",
+    "entropy",
+    "free_energy",
+    "ising",
+    "load",
+    "pauli_sum",
+    "relative_entropy",
+    "thermal_expval",
+    "thermal_log_probs",
+    "thermal_method",
+    "thermal_probs",
+    "thermal_sample",
+    "thermal_state",
+]
+
+_PACKAGES = ("operators", "thermal", "models", "layers", "training", "data", "plot")
+
+
+def __getattr__(name: str) -> Any:
+    """Load names on first use, from the lowest package that has them, to keep `import` quick."""
+    if name in _PACKAGES:
+        return importlib.import_module(f"qjax.{name}")
+    if name in __all__:
+        packages = map(__getattr__, _PACKAGES)
+        globals()[name] = getattr(next(p for p in packages if name in p.__all__), name)
+        return globals()[name]
+    raise AttributeError(f"module 'qjax' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PACKAGES]

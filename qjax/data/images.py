@@ -1,0 +1,35 @@
+"""Images, held as bytes."""
+
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Split(NamedTuple):
+    pixels: np.ndarray
+    """(images, pixels) of uint8, where 255 stands for 1."""
+    labels: np.ndarray | None
+
+    def floats(self) -> np.ndarray:
+        """The pixels in [0, 1], as models take them."""
+        return self.pixels.astype(np.float32) / 255
+
+
+class Images(NamedTuple):
+    train: Split
+    test: Split
+    shape: tuple[int, int]
+    """The rows and columns of one image."""
+
+    def binarised(self) -> "Images":
+        """Every pixel thresholded at one half."""
+        train, test = (
+            split._replace(pixels=(split.pixels > 127) * np.uint8(255))
+            for split in (self.train, self.test)
+        )
+        return Images(train, test, self.shape)
+
+    def checksum(self) -> str:
+        """Tells whether a run is being resumed on the images that it began with."""
+        return f"{zlib.crc32(np.ascontiguousarray(self.train.pixels).data):08x}"

@@ -1,0 +1,1 @@
+"""Numerics that the simulators share: checks, device plans, batching and derivative rules."""

@@ -1,0 +1,87 @@
+"""Running a kernel over a batch.
+
+A kernel takes arrays with one flat batch axis, first. Inside a chunk that axis is last (the
+*lanes*), so that every small operation is vectorised across the batch.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+T = TypeVar("T")
+
+
+def batch_first(tree: T) -> T:
+    """Move the lanes of every array to the front."""
+    return jax.tree.map(lambda a: jnp.moveaxis(a, -1, 0), tree)
+
+
+def batch_last(tree: T) -> T:
+    """Move the batch axis of every array to the lanes."""
+    return jax.tree.map(lambda a: jnp.moveaxis(a, 0, -1), tree)
+
+
+def _merge(a: Array) -> Array:
+    return a.reshape(a.shape[0] * a.shape[1], *a.shape[2:])
+
+
+def in_chunks(function: Callable[..., T], limit: int, *args: Any) -> T:
+    """Apply a function of lanes to batch-first arrays, at most `limit` entries at a time."""
+
+    def run(chunk: Any) -> T:
+        return batch_first(function(*batch_last(chunk)))
+
+    total = len(jax.tree.leaves(args)[0])
+    if total <= limit:
+        return run(args)
+    count = -(-total // limit)
+    size = -(-total // count)
+
+    def split(a: Array) -> Array:
+        # Repeating the last entry never makes an iteration longer, as zeros could.
+        filler = jnp.broadcast_to(a[-1:], (count * size - total, *a.shape[1:]))
+        return jnp.concatenate([a, filler]).reshape(count, size, *a.shape[1:])
+
+    return jax.tree.map(lambda a: _merge(a)[:total], lax.map(run, jax.tree.map(split, args)))
+
+
+def redo(failed: Array, results: T, function: Callable[..., T], *args: Any) -> T:
+    """Recompute only the failed lanes of `results`, one at a time, with a surer function."""
+
+    def mend(carry: tuple[Array, T]) -> tuple[Array, T]:
+        failed, results = carry
+        lane = jnp.argmax(failed)
+        entry = jax.tree.map(lambda a: lax.dynamic_slice_in_dim(a, lane, 1, a.ndim - 1), args)
+        results = jax.tree.map(
+            lambda old, new: lax.dynamic_update_slice_in_dim(old, new, lane, old.ndim - 1),
+            results,
+            function(*entry),
+        )
+        return failed.at[lane].set(False), results
+
+    return lax.while_loop(lambda carry: carry[0].any(), mend, (failed, results))[1]
+
+
+def call_folded(function: Callable[..., T], size: int, mapped: Any, *args: Any) -> T:
+    """Call a kernel once on a mapped leading axis of length `size` and the batch axis together."""
+
+    def fold(a: Array, is_mapped: bool) -> Array:
+        return _merge(a if is_mapped else jnp.broadcast_to(a, (size, *a.shape)))
+
+    results = function(*jax.tree.map(fold, list(args), list(mapped)))
+    return jax.tree.map(lambda a: a.reshape(size, len(a) // size, *a.shape[1:]), results)
+
+
+def folding(function: Callable[..., T]) -> Callable[..., T]:
+    """Make `vmap` lengthen a kernel's batch, so its chunks, loops and branches stay as written."""
+    wrapped = jax.custom_batching.custom_vmap(function)
+
+    @wrapped.def_vmap
+    def rule(size: int, mapped: Any, *args: Any) -> tuple[T, Any]:
+        results = call_folded(wrapped, size, mapped, *args)
+        return results, jax.tree.map(lambda _: True, results)
+
+    return wrapped

@@ -1,0 +1,64 @@
+"""Argument checks. Each error names the argument, what came and what was expected."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+
+def is_concrete(value: object) -> bool:
+    """Whether the value can be read now, outside any JAX transformation."""
+    return not isinstance(value, jax.core.Tracer)
+
+
+def as_numbers(name: str, value: Any) -> Array | np.ndarray:
+    """Convert to an array of numbers, leaving host data on the host."""
+    if not isinstance(value, jax.Array | np.ndarray):
+        traced = not all(map(is_concrete, jax.tree.leaves(value)))
+        try:
+            value = jnp.asarray(value) if traced else np.asarray(value)
+        except ValueError as error:
+            raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    if not (jnp.issubdtype(value.dtype, jnp.number) or value.dtype == bool):
+        raise TypeError(f"{name} must hold numbers, got dtype {value.dtype}")
+    return value
+
+
+def require(name: str, value: Any, holds: Callable[[np.ndarray], Any], expected: str) -> None:
+    """Raise unless every element of a concrete value passes. A traced value is let through."""
+    if is_concrete(value):
+        value = np.asarray(value)
+        passed = np.asarray(holds(value))
+        if not passed.all():
+            raise ValueError(f"{name} must be {expected}, got {value[~passed].flat[0]}")
+
+
+def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:
+    """Return a static integer in [low, high]."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be a Python integer, static under jit, got {value}") from None
+    if number < low or (high is not None and number > high):
+        expected = f"at least {low}" if high is None else f"from {low} to {high}"
+        raise ValueError(f"{name} must be {expected}, got {number}")
+    return number
+
+
+def batch_shape(**shapes: tuple[int, ...]) -> tuple[int, ...]:
+    """Broadcast the batch axes of named arguments."""
+    try:
+        return np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        came = ", ".join(f"{name} has {shape}" for name, shape in shapes.items())
+        raise ValueError(f"batch axes must broadcast together, but {came}") from None
+
+
+def real_dtype(*values: Any) -> np.dtype:
+    """The float type that the inputs call for: float32, or float64 under JAX's x64 mode."""
+    dtype = jnp.finfo(jnp.result_type(*values, float)).dtype
+    return np.dtype(np.float64 if dtype.itemsize == 8 else np.float32)

@@ -1,0 +1,56 @@
+"""How work is cut up on each kind of device, and how much memory there is for it."""
+
+import functools
+from dataclasses import dataclass
+
+import jax
+import psutil
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Sizes that suit one kind of device. They change the speed, never the answer."""
+
+    chunk_bytes: int
+    """Size of one working array of a chunk: cache-sized on a CPU, large on a GPU."""
+    unrolled_size: int
+    """Matrices up to this size are multiplied element by element, across the batch."""
+    jacobi_size: int
+    """Matrices up to this size are diagonalised by rotations, across the batch."""
+    chebyshev_size: int
+    """Smallest matrix whose Gibbs state is worth a matrix-free recurrence."""
+    subspace_size: int
+    """Smallest matrix whose lowest states are worth a matrix-free iteration."""
+
+    def entries(self, bytes_each: int) -> int:
+        """How many entries of a batch, or columns of a matrix, make one chunk."""
+        return max(1, self.chunk_bytes // bytes_each)
+
+
+CPU = Plan(
+    chunk_bytes=2**19, unrolled_size=16, jacobi_size=8, chebyshev_size=256, subspace_size=16
+)
+GPU = Plan(
+    chunk_bytes=2**28, unrolled_size=16, jacobi_size=0, chebyshev_size=2048, subspace_size=128
+)
+
+
+def plan() -> Plan:
+    """The plan for JAX's default device."""
+    return CPU if jax.default_backend() == "cpu" else GPU
+
+
+@functools.cache
+def device_bytes() -> int:
+    """The memory of the default device."""
+    stats = jax.local_devices()[0].memory_stats()
+    return stats["bytes_limit"] if stats else psutil.virtual_memory().total
+
+
+def require_memory(needed: int, what: str, way_out: str) -> None:
+    """Refuse work that cannot fit, before anything is allocated."""
+    if needed > device_bytes():
+        raise MemoryError(
+            f"{what} needs about {needed / 2**30:,.1f} GiB, but the device has "
+            f"{device_bytes() / 2**30:,.1f} GiB; {way_out}"
+        )

@@ -1,0 +1,143 @@
+"""Hermitian operators as weighted sums of Pauli strings."""
+
+import functools
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from qjax.numerics.checks import as_numbers, batch_shape, real_dtype, require
+from qjax.operators.terms import Terms
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False, repr=False)
+class PauliSum:
+    """A batch of Hermitian operators with the same strings. Build one by `ising` or `pauli_sum`.
+
+    It is a pytree whose one leaf is `coefficients`, of shape (..., terms).
+    """
+
+    coefficients: Array
+    terms: Terms = field(metadata={"static": True})
+
+    @property
+    def n_qubits(self) -> int:
+        return self.terms.n_qubits
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.terms.labels
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return self.coefficients.shape[:-1]
+
+    def __repr__(self) -> str:
+        shape = getattr(self.coefficients, "shape", None)
+        return f"PauliSum({self.n_qubits} qubits, coefficients of shape {shape})"
+
+
+def pauli_sum(labels: Iterable[str], coefficients: Any) -> PauliSum:
+    """H = Σ_t coefficients[..., t] · labels[t].
+
+    Labels read as in Qiskit: the last letter acts on qubit 0. Coefficients must be real, though
+    their type may be complex.
+
+    >>> pauli_sum(["XXI", "IIZ"], [0.5, -1.0])
+    PauliSum(3 qubits, coefficients of shape (2,))
+    """
+    if isinstance(labels, str):
+        raise TypeError(f"labels must be a list of strings, such as [{labels!r}], got one string")
+    terms = Terms.parse(tuple(labels))
+    coefficients = _checked("coefficients", coefficients)
+    if coefficients.shape[-1:] != (len(terms),):
+        raise ValueError(
+            f"coefficients must have shape (..., {len(terms)}), one for each label, "
+            f"got {coefficients.shape}"
+        )
+    return PauliSum(_pauli_coefficients(coefficients), terms)
+
+
+def ising(*, zz: Any = None, z: Any = None, x: Any = None, xx: Any = None) -> PauliSum:
+    """H = Σ_ij zz[i,j] Z_i Z_j + Σ_i z[i] Z_i + Σ_i x[i] X_i + Σ_ij xx[i,j] X_i X_j.
+
+    Couplings have shape (..., n, n) and fields (..., n); the batch axes broadcast, and any part
+    may be left out. Every entry counts as written: a symmetric matrix counts each pair twice, and
+    its diagonal shifts the energy.
+
+    >>> ising(z=[1.0, 1.0], x=[0.5, 0.5]).labels
+    ('IZ', 'ZI', 'IX', 'XI')
+    """
+    given = {"zz": zz, "z": z, "x": x, "xx": xx}
+    parts = {name: _checked(name, part) for name, part in given.items() if part is not None}
+    if not parts:
+        raise ValueError("ising needs at least one of zz, z, x and xx")
+    first = next(iter(parts))
+    n = parts[first].shape[-1] if parts[first].ndim else 0
+    for name, part in parts.items():
+        if n == 0 or part.shape[-len(name) :] != (n,) * len(name):
+            expected = ", ".join([str(n or "n")] * len(name))
+            reason = f" to match {first}" if name != first else ""
+            raise ValueError(f"{name} must have shape (..., {expected}){reason}, got {part.shape}")
+    batch_shape(**{name: part.shape[: -len(name)] for name, part in parts.items()})
+    return PauliSum(_ising_coefficients(tuple(parts), *parts.values()), _ising_terms(n, *parts))
+
+
+def _checked(name: str, value: Any) -> Array | np.ndarray:
+    value = as_numbers(name, value)
+    require(name, value, np.isfinite, "finite")
+    if jnp.iscomplexobj(value):
+        require(name, value, _is_real, "real for the operator to be Hermitian")
+    return value
+
+
+def _is_real(value: Any) -> Any:
+    """Whether each imaginary part is no more than rounding on the largest coefficient."""
+    largest = abs(value).max(-1, keepdims=True) if value.ndim else abs(value)
+    return abs(value.imag) <= 4 * np.finfo(value.dtype).eps * largest
+
+
+def _real(value: Array, dtype: np.dtype) -> Array:
+    if jnp.iscomplexobj(value):
+        value = value.real * jnp.where(_is_real(value), 1, jnp.nan)
+    return value.astype(dtype)
+
+
+@jax.jit
+def _pauli_coefficients(coefficients: Array) -> Array:
+    return _real(coefficients, real_dtype(coefficients))
+
+
+@functools.lru_cache(maxsize=256)
+def _ising_terms(n: int, *names: str) -> Terms:
+    singles = [1 << q for q in range(n)]
+    pairs = [0, *(a | b for a, b in itertools.combinations(singles, 2))]
+    strings = [
+        (mask, 0) if "x" in name else (0, mask)
+        for name in names
+        for mask in (pairs if len(name) == 2 else singles)
+    ]
+    return Terms(n, *zip(*strings, strict=True))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _ising_coefficients(names: tuple[str, ...], *parts: Array) -> Array:
+    dtype = real_dtype(*parts)
+    columns = []
+    for name, part in zip(names, parts, strict=True):
+        part = _real(part, dtype)
+        if len(name) == 1:
+            columns.append(part)
+            continue
+        # Slices, not a gather: the gradient of a gather is a slow scatter.
+        both = part + part.mT
+        columns.append(jnp.trace(part, axis1=-2, axis2=-1)[..., None])
+        columns.extend(both[..., q, q + 1 :] for q in range(part.shape[-1] - 1))
+    batch = np.broadcast_shapes(*(column.shape[:-1] for column in columns))
+    return jnp.concatenate([jnp.broadcast_to(c, (*batch, c.shape[-1])) for c in columns], -1)

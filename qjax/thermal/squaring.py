@@ -1,0 +1,154 @@
+"""The Gibbs state by a short polynomial and repeated squaring: a few matrix products.
+
+With M = exp(-H/2), the state is M @ M / Z, and the probabilities are M's squared row norms. Where
+a change of signs leaves M no negative element, as with transverse fields, nothing cancels in a
+product, so even the smallest probabilities keep their relative accuracy.
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from qjax.numerics import linalg
+from qjax.operators import Action
+from qjax.thermal.readouts import Probabilities, Readout, like
+
+_REACH = {4: 1.5, 8: 0.18}
+"""By bytes in a float: the half-width over which degree 8 matches exp to about rounding."""
+
+
+@functools.cache
+def _polynomial(reach: float) -> tuple[float, ...]:
+    """Constants that evaluate a degree-8 fit to exp with three products.
+
+    With y = (a² + g·a)², the fit is (y + d2·a² + d1·a)(y + e2·a² + e0)·k + f2·a² + f1·a + f0, and
+    matching powers of a gives the constants. The fit minimises relative error on [-reach, reach].
+    """
+    nodes = reach * np.cos(np.pi * (np.arange(64) + 0.5) / 64)
+    fit = np.polynomial.Polynomial.fit(nodes, np.exp(nodes), 8, w=np.exp(-nodes))
+    k = fit.convert().coef[8]
+    b = fit.convert().coef / k
+    g = b[7] / 4
+    # y = a⁴ + 2g·a³ + g²·a². Below, D2 and E2 are the two factors' whole coefficients of a².
+    total = b[6] - 4 * g**2
+    d1 = b[5] - 2 * g * total
+    # b4 = D2·E2 + 2g·d1 + e0 and b3 = d1·E2 + 2g·e0, with D2 = total - E2.
+    roots = np.roots([-1, total - d1 / (2 * g), 2 * g * d1 + b[3] / (2 * g) - b[4]])
+    whole_e2 = roots[np.argmin(np.abs(roots))].real
+    whole_d2 = total - whole_e2
+    e0 = (b[3] - d1 * whole_e2) / (2 * g)
+    f2, f1, f0 = k * (b[2] - whole_d2 * e0), k * (b[1] - d1 * e0), k * b[0]
+    return tuple(map(float, (g, whole_d2 - g**2, d1, whole_e2 - g**2, e0, k, f2, f1, f0)))
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Small matrices keep the batch in the lanes. Larger ones put it first, for BLAS."""
+
+    lanes: bool
+
+    @staticmethod
+    def of(h: Action) -> "_Layout":
+        return _Layout(linalg.across_lanes(*h.diagonal.shape))
+
+    def enter(self, a: Array) -> Array:
+        return a if self.lanes else jnp.moveaxis(a, -1, 0)
+
+    def leave(self, a: Array) -> Array:
+        return a if self.lanes else jnp.moveaxis(a, 0, -1)
+
+    def each(self, values: Array) -> Array:
+        """One number for each matrix, shaped to broadcast against it."""
+        return self.enter(values[None, None])
+
+    def product(self, a: Array, b: Array) -> Array:
+        if self.lanes:
+            return linalg.product(*lax.optimization_barrier((a, b)))
+        return linalg.matmul(a, b)
+
+    def trace(self, a: Array) -> Array:
+        if self.lanes:
+            return linalg.diagonal(a).real.sum(0)
+        return a.reshape(len(a), -1)[:, :: a.shape[-1] + 1].real.sum(1)
+
+    @property
+    def square(self) -> Callable[[Array], Array]:
+        """a @ a for Hermitian a, whose derivative takes one product instead of two."""
+
+        @jax.custom_jvp
+        def square(a: Array) -> Array:
+            return self.product(a, a)
+
+        @square.defjvp
+        def _(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+            half = self.product(tangents[0], primals[0])
+            return square(*primals), half + self.enter(linalg.dagger(self.leave(half)))
+
+        return square
+
+
+def _scaled(h: Action) -> tuple[Array, Array, Array]:
+    """Centre, scale and squarings, such that exp(-H/2) ∝ exp((H - centre)·scale) ** 2**squarings.
+
+    Each lane gets its own count, since squarings that it doesn't need would cost it accuracy.
+    """
+    low, high = h.bounds()
+    _, exponent = jnp.frexp((high / 4 - low / 4) / _REACH[low.dtype.itemsize])
+    squarings = jnp.maximum(exponent, 0)
+    return low / 2 + high / 2, jnp.ldexp(jnp.full_like(low, -0.5), -squarings), squarings
+
+
+def _power(layout: _Layout, a: Array, squarings: Array) -> tuple[Array, Array]:
+    """exp(a) ** 2**squarings, as a matrix of moderate size and the log of the factor taken out."""
+    g, d2, d1, e2, e0, k, f2, f1, f0 = _polynomial(_REACH[a.real.dtype.itemsize])
+    eye = layout.enter(jnp.eye(a.shape[1], dtype=a.dtype)[..., None])
+    a2 = layout.square(a)
+    y = layout.square(a2 + g * a)
+    m = layout.product(y + d2 * a2 + d1 * a, y + e2 * a2 + e0 * eye)
+    m = k * m + f2 * a2 + f1 * a + f0 * eye
+
+    def square_once(step: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        m, log_factor = carry
+        active, trace = step < squarings, layout.trace(m)
+        m = jnp.where(layout.each(active), layout.square(m) * layout.each(1 / trace**2), m)
+        return m, jnp.where(active, 2 * (log_factor + jnp.log(trace)), log_factor)
+
+    return lax.fori_loop(0, squarings.max(), square_once, (m, jnp.zeros_like(layout.trace(m))))
+
+
+def _measure(layout: _Layout, readout: Readout, left: Array, right: Array) -> tuple[Array, Array]:
+    """The readout and the trace of left @ right, for Hermitian `right`."""
+    if isinstance(readout, Probabilities):
+        rows = (left * right.conj()).real.sum(1 if layout.lanes else 2)
+        return layout.leave(rows), layout.leave(rows).sum(0)
+    rho = layout.product(left, right)
+    return readout.of_matrix(layout.leave(rho)), layout.trace(rho)
+
+
+def solve(h: Action, readout: Readout) -> tuple[Array, Array]:
+    """The readout of exp(-H) / Z, and log Z."""
+    layout = _Layout.of(h)
+    centre, scale, squarings = _scaled(h)
+    m, log_factor = _power(layout, layout.enter(h.affine(centre, scale).dense()), squarings)
+    values, trace = _measure(layout, readout, m, m)
+    return values / trace, jnp.log(trace) + 2 * log_factor - centre
+
+
+def respond(h: Action, source: Readout, values: Array, readout: Readout) -> Array:
+    """How the readout changes as H moves along the operator `source.matrix(values)`.
+
+    The tangent is carried forward with the squarings, so nothing is stored between them.
+    """
+    layout = _Layout.of(h)
+    centre, scale, squarings = _scaled(h)
+    a = layout.enter(h.affine(centre, scale).dense())
+    a_dot = layout.enter(like(source.matrix(values * scale), h))
+    m, m_dot = jax.jvp(lambda a: _power(layout, a, squarings)[0], (a,), (a_dot,))
+    norm = _measure(layout, Probabilities(), m, m)[1]
+    growth = _measure(layout, Probabilities(), m_dot, m)[1] / norm
+    return _measure(layout, readout, m_dot - layout.each(growth) * m, m)[0] * (2 / norm)

@@ -1,0 +1,187 @@
+"""Free energy, entropy and relative entropy of thermal states, in nats."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from qjax.numerics import linalg
+from qjax.numerics.batching import batch_last
+from qjax.numerics.checks import as_numbers, batch_shape, is_concrete, real_dtype, require
+from qjax.numerics.derivatives import evaluate
+from qjax.operators import PauliSum, Terms
+from qjax.thermal import smooth
+from qjax.thermal.levels import shannon
+from qjax.thermal.paths import diagonal_log_weights, measure, require_room, truncated_input
+from qjax.thermal.problem import Problem, checked, require_settled
+from qjax.thermal.readouts import Expectations, Probabilities
+from qjax.thermal.spectrum import Solver
+from qjax.thermal.truncated import Truncated
+
+_DENSITY_TOLERANCE = 1e-3
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _log_z(terms: Terms, n_states: int | None, coefficients: Array, beta: Array) -> Array:
+    return measure(Problem.of(PauliSum(coefficients, terms), beta), n_states, Probabilities()).log_z
+
+
+@_log_z.defjvp
+def _log_z_jvp(terms: Terms, n_states: int | None, primals: tuple, tangents: tuple) -> tuple:
+    # d log Z = -<d(βH)>
+    log_z, strings = _log_z_and_strings(terms, n_states, *primals)
+    (coefficients, beta), (coefficients_dot, beta_dot) = primals, tangents
+    moved = beta[:, None] * coefficients_dot + beta_dot[:, None] * coefficients
+    return log_z, -(strings * moved).sum(-1)
+
+
+def _log_z_and_strings(
+    terms: Terms, n_states: int | None, coefficients: Array, beta: Array
+) -> tuple[Array, Array]:
+    """log Z and the expectation of each string of H, both differentiable, from one solve."""
+    problem = Problem.of(PauliSum(coefficients, terms), beta)
+    strings, log_z = measure(problem, n_states, Expectations(terms))
+    return _with_slope(log_z, beta[:, None] * coefficients, -strings), strings
+
+
+@jax.custom_jvp
+def _with_slope(value: Array, x: Array, slope: Array) -> Array:
+    """A known value, as the function of x whose gradient is `slope`."""
+    return value
+
+
+@_with_slope.defjvp
+def _with_slope_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    return _with_slope(*primals), (primals[2] * tangents[1]).sum(-1)
+
+
+def free_energy(h: PauliSum, beta: Any = 1.0, n_states: int | None = None) -> Array:
+    """F = -log(Z) / β, as (...), where Z sums exp(-βE) over the states kept.
+
+    >>> import qjax
+    >>> round(float(free_energy(qjax.ising(x=[1.0]))), 4)  # -log(2 cosh 1)
+    -1.1269
+    """
+    beta, n_states = checked(h, beta, n_states)
+    require("beta", beta, lambda b: b > 0, "positive for a free energy")
+    values = _free_energy(h, beta, n_states)
+    require_settled(h, values)
+    return values
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def _free_energy(h: PauliSum, beta: Any, n_states: int | None) -> Array:
+    problem = Problem.of(h, beta)
+    log_z = _log_z(h.terms, n_states, problem.coefficients, problem.beta)
+    return problem.finish(problem.offset - log_z / problem.beta)
+
+
+def entropy(h: PauliSum, beta: Any = 1.0, n_states: int | None = None) -> Array:
+    """The von Neumann entropy -tr(ρ log ρ) of the thermal state, as (...)."""
+    values = _entropy(h, *checked(h, beta, n_states))
+    require_settled(h, values)
+    return values
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def _entropy(h: PauliSum, beta: Any, n_states: int | None) -> Array:
+    problem = Problem.of(h, beta)
+    require_room(problem, n_states, 1)
+    if not h.terms.bands:
+        return problem.finish(shannon(diagonal_log_weights(problem, n_states)[0]))
+    if n_states is not None:
+        return problem.finish(_truncated_entropy(h.terms, n_states, truncated_input(problem)))
+    log_z, strings = _log_z_and_strings(h.terms, None, problem.coefficients, problem.beta)
+    value = log_z + problem.beta * (strings * problem.coefficients).sum(-1)
+    # Near zero temperature the two terms cancel, and rounding could leave them below zero.
+    return problem.finish(value - jax.lax.stop_gradient(jnp.minimum(value, 0)))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _truncated_entropy(terms: Terms, n_states: int, x: Array) -> Array:
+    return evaluate(Truncated(Solver.choose(terms, n_states), Probabilities()), x)[1].entropy
+
+
+@_truncated_entropy.defjvp
+def _truncated_entropy_jvp(terms: Terms, n_states: int, primals: tuple, tangents: tuple) -> tuple:
+    return jax.jvp(
+        lambda x: smooth.truncated(terms, n_states, Probabilities(), x)[1], primals, tangents
+    )
+
+
+def relative_entropy(target: Any, h: PauliSum, beta: Any = 1.0) -> Array:
+    """S(σ‖ρ) = tr σ (log σ - log ρ), as (...), from a density matrix σ to the Gibbs state ρ of h.
+
+    `target` is (..., 2**n, 2**n), and may be pure. There is no `n_states`, since the relative
+    entropy to a truncated state is infinite for nearly every target.
+    """
+    beta, _ = checked(h, beta, None)
+    target, size = as_numbers("target", target), h.terms.size
+    if target.shape[-2:] != (size, size):
+        raise ValueError(f"target must have shape (..., {size}, {size}), got {target.shape}")
+    batch_shape(target=target.shape[:-2], h=h.batch_shape, beta=jnp.shape(beta))
+    negentropy, valid = _negentropy(target)
+    if is_concrete(valid) and not np.all(valid):
+        raise ValueError(
+            "target must be a density matrix: Hermitian, with trace 1 and no negative eigenvalue"
+        )
+    return _relative_entropy(target, jnp.where(valid, negentropy, jnp.nan), h, beta)
+
+
+@jax.jit
+def _relative_entropy(target: Array, negentropy: Array, h: PauliSum, beta: Any) -> Array:
+    problem = Problem.of(h, beta)
+    log_z = problem.finish(_log_z(h.terms, None, problem.coefficients, problem.beta))
+    flat = target.astype(jnp.result_type(target, log_z)).reshape(-1, *target.shape[-2:])
+    strings = Expectations(h.terms).of_matrix(batch_last(flat)).T
+    scaled = problem.finish(problem.beta[:, None] * problem.coefficients)
+    return negentropy + (scaled * strings.reshape(*target.shape[:-2], len(h.terms))).sum(-1) + log_z
+
+
+@jax.jit
+def _negentropy(sigma: Array) -> tuple[Array, Array]:
+    """tr σ log σ, and whether σ is a density matrix."""
+    sigma = sigma.astype(jnp.result_type(sigma, real_dtype(sigma)))
+    weights = jnp.linalg.eigvalsh(jax.lax.stop_gradient(sigma))
+    asymmetry = jnp.abs(sigma - sigma.mT.conj()).max((-2, -1))
+    fault = jnp.stack([asymmetry, jnp.abs(weights.sum(-1) - 1), -weights[..., 0]]).max(0)
+    weights = jnp.maximum(weights, 0)
+    value = jax.scipy.special.xlogy(weights, weights).sum(-1)
+    return _with_log_slope(value, sigma), fault <= _DENSITY_TOLERANCE
+
+
+@jax.custom_jvp
+def _with_log_slope(value: Array, sigma: Array) -> Array:
+    """A known tr σ log σ, whose gradient log σ + 1 is only worked out if it is asked for."""
+    return value
+
+
+@_with_log_slope.defjvp
+def _with_log_slope_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    slope = _log(primals[1]) + jnp.eye(primals[1].shape[-1], dtype=primals[0].dtype)
+    return _with_log_slope(*primals), (slope.conj() * tangents[1]).real.sum((-2, -1))
+
+
+def _floored_eigh(sigma: Array) -> tuple[Array, Array]:
+    weights, vectors = jnp.linalg.eigh(sigma)
+    return jnp.maximum(weights, jnp.finfo(weights.dtype).eps ** 2), vectors
+
+
+@jax.custom_jvp
+def _log(sigma: Array) -> Array:
+    weights, vectors = _floored_eigh(sigma)
+    return linalg.matmul(vectors * jnp.log(weights)[..., None, :], vectors.mT.conj())
+
+
+@_log.defjvp
+def _log_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    weights, vectors = _floored_eigh(primals[0])
+    low = jnp.minimum(weights[..., None], weights[..., None, :])
+    excess = jnp.abs(weights[..., None] - weights[..., None, :]) / low
+    slopes = jnp.where(excess > 0, jnp.log1p(excess) / excess, 1) / low
+    moved = linalg.einsum("...ki,...kl,...lj->...ij", vectors.conj(), tangents[0], vectors)
+    change = linalg.einsum("...ik,...kl,...jl->...ij", vectors, slopes * moved, vectors.conj())
+    return _log(*primals), change

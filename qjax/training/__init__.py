@@ -1,0 +1,26 @@
+"""Trainers, the loop that runs them, losses and checkpoints. Nothing here knows of qubits."""
+
+from qjax.training.cmaes import CMAES
+from qjax.training.gradient import Gradient
+from qjax.training.hybrid import Hybrid
+from qjax.training.loop import Diverged, Report, advance, fit, start, train
+from qjax.training.losses import mse, nll, overlap
+from qjax.training.trainer import Carry, Loss, Trainer
+
+__all__ = [
+    "CMAES",
+    "Carry",
+    "Diverged",
+    "Gradient",
+    "Hybrid",
+    "Loss",
+    "Report",
+    "Trainer",
+    "advance",
+    "fit",
+    "mse",
+    "nll",
+    "overlap",
+    "start",
+    "train",
+]
