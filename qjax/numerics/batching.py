@@ -13,6 +13,8 @@ from jax import Array, lax
 
 T = TypeVar("T")
 
+_VECTOR = 16
+
 
 def batch_first(tree: T) -> T:
     """Move the lanes of every array to the front."""
@@ -39,6 +41,10 @@ def in_chunks(function: Callable[..., T], limit: int, *args: Any) -> T:
         return run(args)
     count = -(-total // limit)
     size = -(-total // count)
+    if size > 2 * _VECTOR:
+        # Whole vectors, and an odd number of them: rows a power of two apart collide in the cache.
+        size = (-(-size // _VECTOR) | 1) * _VECTOR
+        count = -(-total // size)
 
     def split(a: Array) -> Array:
         # Repeating the last entry never makes an iteration longer, as zeros could.
@@ -62,7 +68,11 @@ def redo(failed: Array, results: T, function: Callable[..., T], *args: Any) -> T
         )
         return failed.at[lane].set(False), results
 
-    return lax.while_loop(lambda carry: carry[0].any(), mend, (failed, results))[1]
+    def mend_all() -> T:
+        return lax.while_loop(lambda carry: carry[0].any(), mend, (failed, results))[1]
+
+    # Without the branch, XLA hoists the sure function's set-up out of a loop that seldom runs.
+    return lax.cond(failed.any(), mend_all, lambda: results)
 
 
 def call_folded(function: Callable[..., T], size: int, mapped: Any, *args: Any) -> T:
@@ -85,3 +95,17 @@ def folding(function: Callable[..., T]) -> Callable[..., T]:
         return results, jax.tree.map(lambda _: True, results)
 
     return wrapped
+
+
+def unfused(function: Callable[..., T], *args: Any) -> T:
+    """Call a function with its arguments and results held in memory.
+
+    Left alone, XLA fuses an element-wise producer into a consumer that reads it many times over,
+    and so computes it many times over. Its CPU backend ignores barriers, but not branches.
+    """
+    if jax.default_backend() != "cpu":
+        return lax.optimization_barrier(function(*lax.optimization_barrier(args)))
+    some = lax.stop_gradient(jax.tree.leaves(args)[0]).ravel()[0].real
+    always = jnp.floor(some) != 0.5
+    shapes = jax.eval_shape(function, *args)
+    return lax.cond(always, function, lambda *_: jax.tree.map(jnp.zeros_like, shapes), *args)

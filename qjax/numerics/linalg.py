@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from qjax.numerics.batching import batch_first, batch_last
+from qjax.numerics.batching import batch_first, batch_last, unfused
 from qjax.numerics.plan import plan
 
 # A GPU's default product keeps about three digits, so every simulator product names its own.
@@ -35,13 +35,19 @@ def across_lanes(size: int, lanes: int) -> bool:
 def product(a: Array, b: Array) -> Array:
     """a @ b for (i, k, lanes) and (k, j, lanes)."""
     if across_lanes(len(b), b.shape[-1]):
-        return functools.reduce(operator.add, (a[:, k, None] * b[None, k] for k in range(len(b))))
+        return unfused(_unrolled_product, a, b)
     return einsum("ikb,kjb->ijb", a, b)
+
+
+def _unrolled_product(a: Array, b: Array) -> Array:
+    return functools.reduce(operator.add, (a[:, k, None] * b[None, k] for k in range(len(b))))
 
 
 def overlaps(a: Array, b: Array) -> Array:
     """a† @ b for (k, i, lanes) and (k, j, lanes)."""
-    return product(dagger(a), b)
+    if across_lanes(len(b), b.shape[-1]):
+        return product(dagger(a), b)
+    return einsum("kib,kjb->ijb", a.conj(), b)
 
 
 def diagonal(a: Array) -> Array:
@@ -90,10 +96,13 @@ def _jacobi(a: Array) -> tuple[Array, Array]:
         tangent = active / (ratio + jnp.copysign(jnp.sqrt(1 + ratio**2), ratio))
         cos = 1 / jnp.sqrt(1 + tangent**2)
         sin = jnp.where((index == low)[:, None], -tangent, tangent) * cos
-        cos, sin = lax.optimization_barrier((cos, sin))
-        a = cos[:, None] * a + sin[:, None] * a[partner]
-        a = jnp.where((index == partner[:, None])[..., None], 0, cos * a + sin * a[:, partner])
-        return (a, cos * vectors + sin * vectors[:, partner]), None
+
+
+        def turn(rows: Array) -> Array:
+            return cos[:, None] * rows + sin[:, None] * rows[partner]
+
+        a, vectors = unfused(lambda a, vectors: (dagger(turn(a)), turn(vectors)), a, vectors)
+        return (turn(a) * (index != partner[:, None])[..., None], vectors), None
 
     def unfinished(carry: tuple[int, tuple[Array, Array]]) -> Array:
         sweeps, (a, _) = carry
@@ -108,4 +117,4 @@ def _jacobi(a: Array) -> tuple[Array, Array]:
     earlier = (index < index[:, None])[..., None]
     rank = jnp.where(earlier, values <= values[:, None], values < values[:, None]).sum(1)
     order = (rank[:, None] == index[:, None]).astype(a.dtype)
-    return product(values[None], order)[0], product(vectors, order)
+    return product(values[None], order)[0], product(dagger(vectors), order)

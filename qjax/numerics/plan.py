@@ -13,6 +13,8 @@ class Plan:
 
     chunk_bytes: int
     """Size of one working array of a chunk: cache-sized on a CPU, large on a GPU."""
+    iteration_lanes: int
+    """Most entries that iterate together. Each goes on as long as the slowest of them."""
     unrolled_size: int
     """Matrices up to this size are multiplied element by element, across the batch."""
     jacobi_size: int
@@ -28,10 +30,10 @@ class Plan:
 
 
 CPU = Plan(
-    chunk_bytes=2**19, unrolled_size=16, jacobi_size=8, chebyshev_size=256, subspace_size=16
+    chunk_bytes=2**19, iteration_lanes=112, unrolled_size=16, jacobi_size=8, chebyshev_size=256, subspace_size=16
 )
 GPU = Plan(
-    chunk_bytes=2**28, unrolled_size=16, jacobi_size=0, chebyshev_size=2048, subspace_size=128
+    chunk_bytes=2**28, iteration_lanes=2**16, unrolled_size=16, jacobi_size=0, chebyshev_size=2048, subspace_size=128
 )
 
 

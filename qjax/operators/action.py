@@ -44,6 +44,10 @@ class Action:
             self, diagonal=(self.diagonal - shift) * scale, weights=self.weights * scale
         )
 
+    def tiled(self, times: int) -> "Action":
+        """The same operators over and over, for a block whose columns are merged into its lanes."""
+        return Action(self.terms, jnp.tile(self.diagonal, times), jnp.tile(self.weights, times))
+
     def bounds(self) -> tuple[Array, Array]:
         """Gershgorin's lower and upper bounds on the spectrum."""
         radius = jnp.abs(self.weights).sum(0)

@@ -21,13 +21,11 @@ from qjax.thermal import squaring
 from qjax.thermal.readouts import Probabilities, Readout, like
 
 _USUAL_DEGREE = 24
-_LOOSEST_BOUND = 4.0
-"""How far below the ground energy the interval may start. Rounding grows by exp(half of it)."""
 
 
 def _longest_series(terms: Terms) -> int:
     """The degree at which the series costs about as much as squaring."""
-    return min(2 * terms.size // (len(terms.bands) + 3), 1024) // 2 * 2
+    return min(3 * terms.size // (2 * len(terms.bands) + 6), 1024) // 2 * 2
 
 
 def suits(terms: Terms) -> bool:
@@ -86,7 +84,8 @@ def _series(h: Action) -> _Series:
     coefficients = jnp.append(1, 2 * jnp.cumprod(ratios))
     coefficients /= coefficients.sum()
     degree = (coefficients > jnp.finfo(low.dtype).eps / 2 * jnp.exp(-slack / 2)).sum() // 2 * 2
-    usable = (degree <= longest) & (slack <= _LOOSEST_BOUND)
+    # A loose lower bound magnifies rounding. Allow about as much of that as squaring would add.
+    usable = (degree <= longest) & (jnp.exp(slack / 2) <= 8 + width / 4)
     return _Series(low, low + width / 2, -4 / width, coefficients, degree, usable)
 
 

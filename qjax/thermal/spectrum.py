@@ -61,8 +61,9 @@ class Solver:
 
     def chunked(self, function: Callable[..., T], x: Array, *args: Any) -> T:
         """Apply a function of lanes to batch-first arrays."""
-        bytes_each = self.terms.size * self.columns * x.dtype.itemsize
-        return in_chunks(function, plan().entries(bytes_each), x, *args)
+        limit = plan().entries(self.terms.size * self.columns * x.dtype.itemsize)
+        limit = min(limit, plan().iteration_lanes) if self.iterative else limit
+        return in_chunks(function, limit, x, *args)
 
     def solve(self, coefficients: Array) -> Spectrum:
         if not self.iterative:

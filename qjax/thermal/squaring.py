@@ -67,9 +67,7 @@ class _Layout:
         return self.enter(values[None, None])
 
     def product(self, a: Array, b: Array) -> Array:
-        if self.lanes:
-            return linalg.product(*lax.optimization_barrier((a, b)))
-        return linalg.matmul(a, b)
+        return linalg.product(a, b) if self.lanes else linalg.matmul(a, b)
 
     def trace(self, a: Array) -> Array:
         if self.lanes:

@@ -12,17 +12,19 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from qjax.numerics import linalg
+from qjax.numerics.batching import unfused
 from qjax.operators import Action
 from qjax.thermal.levels import LEVEL_WIDTH, Cut
 
 _DEGREE = 16
 _RESIDUAL = 2 / LEVEL_WIDTH
-"""A state has converged when ‖Hv - Ev‖ is this fraction of a level's width."""
+"""A state has converged when ‖Hv - Ev‖ is this fraction of a level's width. Rounding can leave a
+residual just above that, so the bar eases fourfold as the rounds go by."""
 
 
 def block_size(n_states: int) -> int:
     """How many vectors are iterated to find this many states."""
-    return (n_states + max(3, n_states // 2 + 2)) // 2 * 2
+    return (n_states + max(4, n_states // 2 + 2)) // 2 * 2
 
 
 def _norms(states: Array) -> Array:
@@ -36,15 +38,18 @@ def _filtered(h: Action, states: Array, ground: Array, edge: Array, top: Array) 
     # If the ground state outgrew the others by much more, they would drown in its rounding.
     growth = jnp.arccosh(jnp.maximum((centre - ground) / radius, 1 + 1e-4))
     pairs = jnp.clip(-0.35 * jnp.log(jnp.finfo(top.dtype).eps) // growth, 1, _DEGREE // 2)
-    twice_x = h.affine(centre, 2 / radius)
+    size, block, lanes = states.shape
+    merged = 1 if linalg.across_lanes(1, lanes) else block  # Too few lanes to fill a vector.
+    twice_x, pairs = h.affine(centre, 2 / radius).tiled(merged), jnp.tile(pairs, merged)
+    rows = states.reshape(size, block // merged, -1)
 
     def two_steps(done: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         odd, even = carry
-        odd = lax.optimization_barrier(twice_x(even) - odd)
+        odd = twice_x(even) - odd
         return odd, jnp.where(done < pairs, twice_x(odd) - even, even)
 
-    start = (twice_x(states) / 2, states)  # T_-1 = T_1
-    return lax.fori_loop(0, pairs.max().astype(int), two_steps, start)[1]
+    start = (twice_x(rows) / 2, rows)  # T_-1 = T_1
+    return lax.fori_loop(0, pairs.max().astype(int), two_steps, start)[1].reshape(states.shape)
 
 
 def _orthonormal(states: Array) -> Array:
@@ -82,15 +87,17 @@ def lowest(h: Action, n_states: int, width: Array, rounds: int) -> tuple[Array, 
 
     def improve(old: _Iteration) -> _Iteration:
         states = _orthonormal(_filtered(h, old.states, old.energies[0], old.edge, top))
-        images = h(states)
+        # Measured from near the ground energy, long sums round away far less of a residual.
+        origin = old.energies[0]
+        images = unfused(h.affine(origin, 1), states)
         energies, rotation = linalg.eigh(linalg.overlaps(states, images))
-        states, images = lax.optimization_barrier(
-            (linalg.product(states, rotation), linalg.product(images, rotation))
-        )
+        states, images = linalg.product(states, rotation), linalg.product(images, rotation)
         residuals = _norms(images - energies * states)
+        energies += origin
         last = energies[n_states - 1]
         members = Cut.at(energies, last, n_states, width).members
-        converged = (~members | (residuals <= _RESIDUAL * width)).all(0)
+        tolerance = _RESIDUAL * width * jnp.clip(old.rounds / 6, 1, 4).astype(width.dtype)
+        converged = (~members | (residuals <= tolerance)).all(0)
         # The next state must be sharp enough to show that it is not of the last level too.
         following = members[:-1] & ~members[1:]
         distinct = (following & (2 * residuals <= energies - last)[1:]).any(0)
@@ -147,7 +154,7 @@ def solve_above(
         guess = outside(damping * residual)
         current = inner(residual, guess)
         direction = guess + jnp.where(active, current / previous, 0) * direction
-        image = h(direction) - energies * direction
+        image = unfused(h, direction) - energies * direction
         length = jnp.where(active, current / inner(direction, image), 0)
         residual = outside(residual - length * image)
         active &= unconverged(residual)

@@ -1,0 +1,1 @@
+"""Times qjax beside plain JAX. See docs/benchmarks.md."""

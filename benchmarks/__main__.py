@@ -1,0 +1,29 @@
+"""Time qjax beside plain JAX on the default device, and print a Markdown table."""
+
+import re
+
+import jax
+import tyro
+
+from benchmarks import thermal
+from benchmarks.timing import HEADER
+
+
+def main(only: str = "", seed: int = 0, x64: bool = False) -> None:
+    """Time qjax beside plain JAX.
+
+    Args:
+        only: Run the cases whose names match this regular expression.
+        seed: Draws the Hamiltonians.
+        x64: Work in float64.
+    """
+    jax.config.update("jax_enable_x64", x64)
+    device = jax.devices()[0].device_kind
+    print(f"{device}, jax {jax.__version__}, float{64 if x64 else 32}\n\n{HEADER}")
+    for name, row in (*thermal.rows(seed),):
+        if re.search(only, name):
+            print(row(), flush=True)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

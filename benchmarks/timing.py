@@ -1,0 +1,83 @@
+"""Measuring two programs side by side, and printing the result."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+
+HEADER = (
+    "| case | plain JAX | qjax | ratio | target | error (plain, qjax) | compile s | peak MB |\n"
+    "|---|--:|--:|--:|--:|--:|--:|--:|"
+)
+
+
+class Program(NamedTuple):
+    """A compiled call, ready to time."""
+
+    run: Callable[[], Any]
+    compile_seconds: float
+    peak_bytes: float
+
+
+def compiled(function: Callable[..., Any], *args: Any) -> Program:
+    """Compile ahead of time. The peak is XLA's plan for arguments, results and scratch."""
+    began = time.perf_counter()
+    executable = jax.jit(function).lower(*args).compile()
+    seconds = time.perf_counter() - began
+    plan = executable.memory_analysis()
+    assert plan is not None
+    peak = plan.argument_size_in_bytes + plan.output_size_in_bytes + plan.temp_size_in_bytes
+    return Program(lambda: executable(*args), seconds, peak)
+
+
+def uncompiled(function: Callable[..., Any], *args: Any) -> Program:
+    """A plain call. Its first run stands for its compile time."""
+    began = time.perf_counter()
+    jax.block_until_ready(function(*args))
+    return Program(lambda: function(*args), time.perf_counter() - began, float("nan"))
+
+
+def _burst(program: Program, seconds: float) -> list[float]:
+    time.sleep(0.2)  # LAPACK's threads spin for a while after their work, and would slow the next.
+    times: list[float] = []
+    while sum(times) < seconds:
+        began = time.perf_counter()
+        jax.block_until_ready(program.run())
+        times.append(time.perf_counter() - began)
+    return times
+
+
+def _duration(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def compare(
+    case: str,
+    plain: Program,
+    ours: Program,
+    *,
+    count: int,
+    target: float | None = None,
+    error: Callable[[Any], float] | None = None,
+) -> str:
+    """A table row of warm medians for each of `count` items. The two sides take turns."""
+    times: tuple[list[float], list[float]] = ([], [])
+    results = [jax.block_until_ready(program.run()) for program in (plain, ours)]
+    for _ in range(3):
+        for program, record in zip((plain, ours), times, strict=True):
+            record.extend(_burst(program, 0.2))
+    slow, fast = (statistics.median(record) / count for record in times)
+    cells = [
+        case,
+        _duration(slow),
+        _duration(fast),
+        f"{slow / fast:.1f}x",
+        f"{target:g}x" + (" missed" if slow / fast < target else "") if target else "",
+        ", ".join(f"{error(result):.0e}" for result in results) if error else "",
+        ", ".join(f"{program.compile_seconds:.1f}" for program in (plain, ours)),
+        ", ".join(f"{program.peak_bytes / 1e6:.0f}" for program in (plain, ours)).replace("nan", "-"),
+    ]
+    return f"| {' | '.join(cells)} |"

@@ -1,0 +1,6 @@
+"""Qubit layers: each turns an optional input into log-probabilities of its 2**n codes."""
+
+from qjax.layers.base import QubitLayer, code_spins
+from qjax.layers.hamiltonian import ExactSolver, HamiltonianLayer, IsingModel, Solver
+
+__all__ = ["ExactSolver", "HamiltonianLayer", "IsingModel", "QubitLayer", "Solver", "code_spins"]
