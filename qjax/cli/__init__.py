@@ -1,0 +1,24 @@
+"""The `qjax` command. It parses and prints, and imports JAX only once there is work to do."""
+
+import sys
+from collections.abc import Sequence
+
+import tyro
+
+from qjax.cli.train import Train
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    command = tyro.extras.subcommand_cli_from_dict(
+        {"train": Train}, prog="qjax", description="Neural networks with qubit layers.", args=args
+    )
+    try:
+        command.run()
+    except (ValueError, OSError, MemoryError, ArithmeticError) as error:
+        print(f"qjax: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("qjax: interrupted; --resume goes on from the last checkpoint", file=sys.stderr)
+        return 130
+    return 0

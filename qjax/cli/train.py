@@ -1,0 +1,99 @@
+"""`qjax train`."""
+
+import contextlib
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import tyro
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+T = TypeVar("T")
+
+# None means "not given", so that a method, or the run being resumed, can supply the value.
+Option = Annotated[T | None, tyro.conf.DisallowNone, tyro.conf.arg(help_behavior_hint="")]
+Flag = tyro.conf.FlagCreatePairsOff[bool]
+
+
+@dataclass(frozen=True)
+class Train:
+    """Train an autoencoder with a qubit layer. With no options, on binarised MNIST."""
+
+    data: Option[Path] = None
+    """A folder of IDX files, gzipped or not. Default: the MNIST that ships with qjax."""
+    grey: Flag = False
+    """Keep grey levels, instead of thresholding pixels at one half. Needs --data."""
+    layer: Option[Literal["thermal"]] = None
+    """The qubit layer."""
+    method: Option[Literal["gradient", "hybrid"]] = None
+    """Gradients through the layer (the default), or Rudolph's hybrid of CMA-ES and gradients."""
+    qubits: Option[int] = None
+    """There are 2**qubits codes. Default: 6."""
+    hamiltonian: Option[Literal["diagonal", "x", "xx"]] = None
+    """What is added to the ZZ and Z terms. Default: x, a transverse field."""
+    field: Option[float] = None
+    """Hold every X or XX term at this strength. Default: learn them, starting from 1."""
+    beta: Option[float] = None
+    """The inverse temperature. Default: 1."""
+    n_states: Option[int] = None
+    """Keep only this many of the lowest eigenstates. Default: all."""
+    hidden: Option[tuple[int, ...]] = None
+    """The encoder's layer sizes. Default: 512 128; hybrid: 1000 50."""
+    weights: Option[Literal["shared", "separate"]] = None
+    """Whether the decoder reuses the encoder's weights. Default: separate; hybrid: shared."""
+    steps: Option[int] = None
+    """Default: 4000; hybrid: 24000."""
+    batch_size: Option[int] = None
+    """Default: 128; hybrid: 5."""
+    learning_rate: Option[float] = None
+    """Adam's peak rate. Default: 0.003; hybrid: 0.002."""
+    seed: Option[int] = None
+    """Default: 0."""
+    out: Option[Path] = None
+    """The run's folder. Default: a new one in runs/."""
+    resume: Flag = False
+    """Go on with the run in --out, or else the latest in runs/, with its own settings."""
+
+    def run(self) -> None:
+        import jax
+
+        from qjax.experiments import AutoencoderRun
+
+        given = dataclasses.asdict(self).items()
+        settings = {name: value for name, value in given if value is not None and value is not False}
+        if weights := settings.pop("weights", None):
+            settings["shared"] = weights == "shared"
+        run = AutoencoderRun(**settings)
+        config = run.config
+        sizes = (run.images.train.pixels.shape[1], *config.hidden)
+        print(
+            f"Training {'-'.join(f'{size}c' for size in sizes)}-{config.qubits}q by the "
+            f"{config.method} method on {jax.devices()[0].device_kind}, in {run.folder}",
+            flush=True,
+        )
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        with (
+            Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as progress,
+            contextlib.closing(run.train()) as rows,
+        ):
+            task = progress.add_task("compiling", total=config.steps, completed=run.step)
+            for row in rows:
+                progress.update(task, completed=row["step"], description=f"MSE {row['mse']:.4f}")
+        print(_summary(run.finish(), held=config.field is not None))
+
+
+def _summary(metrics: dict[str, Any], held: bool) -> str:
+    accuracy, field = metrics["label_accuracy"], metrics["transverse_field"]
+    lines = {
+        "test MSE": f"{metrics['test_mse']:.4g} (mean image: {metrics['mean_image_mse']:.4g})",
+        "codes in use": f"{metrics['codes_in_use']} of {metrics['codes']}",
+        "label accuracy": "no labels"
+        if accuracy is None
+        else f"{accuracy:.1%} (each code's commonest training label)",
+        "transverse field": "none"
+        if field is None
+        else " ".join(f"{x:.3f}" for x in field) + (" (held)" if held else " (learned)"),
+    }
+    return "\n".join(f"{name:<18}{value}" for name, value in lines.items())

@@ -1,0 +1,154 @@
+"""An autoencoder whose bottleneck is a qubit layer."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from qjax.layers import QubitLayer, code_spins
+from qjax.numerics.checks import as_numbers, require, whole_number
+
+_LEAK = 0.1
+_INPUT_RMS = 0.25
+_IMAGES_AT_ONCE = 2048
+
+
+def _forward(weights: Sequence[Array], biases: Sequence[Array], x: Array) -> Array:
+    """Dense layers with leaky ReLUs between them, and one bias for each of those."""
+    for weight, bias in zip(weights[:-1], biases, strict=True):
+        x = jax.nn.leaky_relu(x @ weight + bias, _LEAK)
+    return x @ weights[-1]
+
+
+def _random_weights(sizes: Sequence[int], key: Array) -> tuple[Array, ...]:
+    shapes = list(itertools.pairwise(sizes))
+    return tuple(
+        jax.random.normal(key, shape) / shape[0] ** 0.5
+        for key, shape in zip(jax.random.split(key, len(shapes)), shapes, strict=True)
+    )
+
+
+class Autoencoder(eqx.Module):
+    """Encoder, qubit layer, decoder. The encoder feeds the layer, and the decoder reads a code.
+
+    Inputs are centred and scaled by the data's own mean image and variance, and outputs start from
+    that image, so training is the same for bright, dim or inverted images.
+    """
+
+    encoder_weights: tuple[Array, ...]
+    encoder_biases: tuple[Array, ...]
+    layer: QubitLayer
+    decoder_weights: tuple[Array, ...] | None
+    """None where they are shared: then they are the encoder's, transposed."""
+    decoder_biases: tuple[Array, ...]
+    mean_image: Array
+    variance: Array
+    """The mean squared error of the mean image."""
+
+    def __init__(
+        self,
+        layer: QubitLayer,
+        hidden: Sequence[int],
+        mean_image: Any,
+        variance: Any,
+        *,
+        shared: bool = False,
+        key: Array,
+    ) -> None:
+        """Start from random weights. `hidden` lists the encoder's sizes; the decoder mirrors it."""
+        require("variance", variance, lambda v: v > 0, "positive")
+        self.mean_image, self.variance = jnp.asarray(mean_image, float), jnp.asarray(variance, float)
+        hidden = [whole_number("each hidden size", size, 1) for size in hidden]
+        sizes = [len(self.mean_image), *hidden, layer.n_qubits]
+        encoder_key, decoder_key = jax.random.split(key)
+        self.layer = layer
+        self.encoder_weights = _random_weights(sizes, encoder_key)
+        self.decoder_weights = None if shared else _random_weights(sizes[::-1], decoder_key)
+        self.encoder_biases = tuple(jnp.zeros(size) for size in hidden)
+        self.decoder_biases = tuple(jnp.zeros(size) for size in sizes[-2::-1])
+
+    def layer_inputs(self, images: Array) -> Array:
+        """What the encoder hands the qubit layer, as (..., n)."""
+        centred = (images - self.mean_image) * (_INPUT_RMS / jnp.sqrt(self.variance))
+        return _forward(self.encoder_weights, self.encoder_biases, centred)
+
+    def encode(self, images: Any, *, key: Array | None = None) -> Array:
+        """The probability of each code, (..., 2**n), for images (..., pixels) in [0, 1]."""
+        return _encode(self, self._checked(images), key)
+
+    def decode(self, codes: Any) -> Array:
+        """The image (..., pixels) of each code, a whole number below 2**n."""
+        codes, count = as_numbers("codes", codes), 2**self.layer.n_qubits
+        if not jnp.issubdtype(codes.dtype, jnp.integer):
+            raise TypeError(f"codes must be whole numbers, got dtype {codes.dtype}")
+        require("codes", codes, lambda c: (c >= 0) & (c < count), f"from 0 to {count - 1}")
+        return _decode(self, codes)
+
+    def codebook(self) -> Array:
+        """The images of all the codes, (2**n, pixels)."""
+        return _decode(self, jnp.arange(2**self.layer.n_qubits))
+
+    def reconstruct(self, images: Any, *, key: Array | None = None) -> Array:
+        """The image of each input's most likely code, (..., pixels)."""
+        return _reconstruct(self, self._checked(images), key)
+
+    def partition(self) -> tuple["Autoencoder", Any]:
+        """The parameters and the state, as a loss takes them."""
+        trains = jax.tree.map(lambda _: True, self)
+        trains = eqx.tree_at(lambda m: (m.mean_image, m.variance), trains, (False, False))
+        params, fixed = eqx.partition(self, trains)
+        return params, (fixed, self.layer.initial_state())
+
+    @staticmethod
+    def combine(params: "Autoencoder", state: Any) -> "Autoencoder":
+        """Undo `partition`."""
+        return eqx.combine(params, state[0])
+
+    def evolving(self) -> "Autoencoder":
+        """Marks what hybrid training evolves: the qubit layer and the classical layer beside it."""
+        if self.decoder_weights is not None:
+            raise ValueError(
+                "hybrid training needs shared weights: it passes no gradient through the qubit "
+                "layer, so a separate encoder would never learn"
+            )
+        return eqx.tree_at(
+            lambda m: (m.layer, m.encoder_weights[-1], m.decoder_biases[0]),
+            jax.tree.map(lambda _: False, self),
+            (True, True, True),
+        )
+
+    def _checked(self, images: Any) -> Any:
+        images, pixels = as_numbers("images", images), len(self.mean_image)
+        if images.shape[-1:] != (pixels,):
+            raise ValueError(f"images must have shape (..., {pixels}), got {images.shape}")
+        require("images", images, lambda x: (x >= 0) & (x <= 1), "in [0, 1]")
+        return images
+
+
+@eqx.filter_jit
+def _encode(model: Autoencoder, images: Array, key: Array | None) -> Array:
+    flat = images.reshape(-1, images.shape[-1])
+    inputs = jax.lax.map(model.layer_inputs, flat, batch_size=_IMAGES_AT_ONCE)
+    log_probs, _ = model.layer(inputs, model.layer.initial_state(), key)
+    return jnp.exp(log_probs).reshape(*images.shape[:-1], log_probs.shape[-1])
+
+
+@eqx.filter_jit
+def _decode(model: Autoencoder, codes: Array) -> Array:
+    weights = model.decoder_weights or [weight.T for weight in model.encoder_weights[::-1]]
+    *biases, last_bias = model.decoder_biases
+    logits = _forward(weights, biases, code_spins(codes, model.layer.n_qubits)) + last_bias
+    # A pixel that never changes would have an infinite logit.
+    brightness = model.mean_image.mean()
+    start = jnp.clip(model.mean_image, brightness / 100, 1 - (1 - brightness) / 100)
+    return jax.nn.sigmoid(logits + jax.scipy.special.logit(start))
+
+
+@eqx.filter_jit
+def _reconstruct(model: Autoencoder, images: Array, key: Array | None) -> Array:
+    probs = _encode(model, images, key)
+    return jnp.where(jnp.isnan(probs[..., :1]), jnp.nan, model.codebook()[probs.argmax(-1)])

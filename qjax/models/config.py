@@ -1,0 +1,104 @@
+"""The settings of an autoencoder run, and the model, loss and trainer that they stand for."""
+
+import dataclasses
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import jax
+import optax
+from jax import Array
+
+from qjax.layers import ExactSolver, HamiltonianLayer, IsingModel
+from qjax.layers.hamiltonian import Kind
+from qjax.models.autoencoder import Autoencoder
+from qjax.models.objectives import ExpectedError, SampledError
+from qjax.numerics.checks import require, whole_number
+from qjax.numerics.plan import require_memory
+from qjax.operators.terms import MAX_QUBITS
+from qjax.training import CMAES, Gradient, Hybrid, Loss, Trainer
+
+_HYBRID_DEFAULTS = {
+    "hidden": (1000, 50),
+    "shared": True,
+    "steps": 24_000,
+    "batch_size": 5,
+    "learning_rate": 2e-3,
+}
+
+
+@dataclass(frozen=True)
+class Config:
+    """Everything that decides a run. `Config.of` fills in the defaults of a method."""
+
+    data: str | None = None
+    grey: bool = False
+    layer: Literal["thermal"] = "thermal"
+    method: Literal["gradient", "hybrid"] = "gradient"
+    qubits: int = 6
+    hamiltonian: Kind = "x"
+    field: float | None = None
+    beta: float = 1.0
+    n_states: int | None = None
+    hidden: tuple[int, ...] = (512, 128)
+    shared: bool = False
+    steps: int = 4000
+    batch_size: int = 128
+    learning_rate: float = 3e-3
+    seed: int = 0
+
+    @staticmethod
+    def of(**settings: Any) -> "Config":
+        defaults = _HYBRID_DEFAULTS if settings.get("method") == "hybrid" else {}
+        config = Config(**(defaults | settings))
+        return dataclasses.replace(config, hidden=tuple(config.hidden))
+
+    def __post_init__(self) -> None:
+        if self.method not in ("gradient", "hybrid"):
+            raise ValueError(f"method must be 'gradient' or 'hybrid', got {self.method!r}")
+        whole_number("qubits", self.qubits, 1, MAX_QUBITS)
+        whole_number("steps", self.steps, 1, 2**31 - 1)
+        whole_number("batch_size", self.batch_size, 1)
+        whole_number("seed", self.seed, 0, 2**32 - 1)
+        if self.n_states is not None:
+            whole_number("n_states", self.n_states, 1, 2**self.qubits)
+        for name in ("beta", "learning_rate"):
+            require(name, getattr(self, name), lambda x: (x > 0) & (x < math.inf), "positive")
+
+    def require_room(self, pixels: int) -> None:
+        """Refuse a network whose weights, Adam's moments and decoded codes cannot fit."""
+        sizes = (pixels, *self.hidden, self.qubits)
+        weights = sum(a * b for a, b in itertools.pairwise(sizes)) * (1 if self.shared else 2)
+        activations = (2**self.qubits + self.batch_size) * sum(sizes)
+        require_memory(
+            4 * (8 * weights + 4 * activations + 4 * self.batch_size * 2**self.qubits),
+            f"a network of {weights:,} weights and {2**self.qubits:,} codes",
+            "use fewer qubits, smaller layers or a smaller batch",
+        )
+
+    def model(self, mean_image: Any, variance: Any, key: Array) -> Autoencoder:
+        """The model at the start of training."""
+        layer_key, network_key = jax.random.split(key)
+        layer = HamiltonianLayer(
+            IsingModel(self.qubits, self.hamiltonian, held=self.field, key=layer_key),
+            ExactSolver(self.beta, self.n_states),
+        )
+        return Autoencoder(
+            layer, self.hidden, mean_image, variance, shared=self.shared, key=network_key
+        )
+
+    def loss(self) -> Loss:
+        return SampledError() if self.method == "hybrid" else ExpectedError(self.steps)
+
+    def trainer(self, params: Autoencoder) -> Trainer:
+        if self.method == "gradient":
+            rate = optax.warmup_cosine_decay_schedule(
+                0, self.learning_rate, self.steps // 20, self.steps
+            )
+            return Gradient(optax.adam(rate, b2=0.99))
+        rate = optax.cosine_decay_schedule(self.learning_rate, self.steps)
+        # Five images rank a population too noisily for CMA-ES's own step control.
+        step_size = optax.cosine_decay_schedule(0.02, self.steps, alpha=0.2)
+        descent = Gradient(optax.adamw(rate, weight_decay=0.3))
+        return Hybrid(params.evolving(), CMAES(step_size), descent)
