@@ -44,9 +44,9 @@ class Train:
     weights: Option[Literal["shared", "separate"]] = None
     """Whether the decoder reuses the encoder's weights. Default: separate; hybrid: shared."""
     steps: Option[int] = None
-    """Default: 4000; hybrid: 24000."""
+    """Default: 8000; hybrid: 24000."""
     batch_size: Option[int] = None
-    """Default: 128; hybrid: 5."""
+    """Default: 64; hybrid: 5."""
     learning_rate: Option[float] = None
     """Adam's peak rate. Default: 0.003; hybrid: 0.002."""
     seed: Option[int] = None

@@ -44,7 +44,7 @@ class ExpectedError(eqx.Module):
 
         done = step / self.steps
         temperature = 0.02 * (1 - done) ** 2 + 0.003
-        assigned = lax.stop_gradient(jax.nn.softmax(log_probs / 4 - errors / temperature))
+        assigned = lax.stop_gradient(jax.nn.softmax(-errors / temperature))
         clustering = (assigned * (errors - 0.045 * log_probs)).sum(1).mean()
         expected = (jnp.exp(log_probs) * errors).sum(1).mean()
         value = (1 - done) * clustering + done * expected

@@ -37,6 +37,9 @@ def in_chunks(function: Callable[..., T], limit: int, *args: Any) -> T:
         return batch_first(function(*batch_last(chunk)))
 
     total = len(jax.tree.leaves(args)[0])
+    if total == 0:
+        one = jax.tree.map(lambda a: jnp.zeros((1, *a.shape[1:]), a.dtype), args)
+        return jax.tree.map(lambda a: jnp.zeros_like(a)[:0], jax.eval_shape(run, one))
     if total <= limit:
         return run(args)
     count = -(-total // limit)

@@ -1,0 +1,52 @@
+import re
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import qjax
+from qjax.numerics import batching, linalg, sampling
+
+
+@pytest.mark.parametrize("size", [2, 6, 8])
+def test_eigh_across_lanes(size):
+    a = np.random.default_rng(size).normal(size=(40, size, size))
+    a = a + a.mT
+    a[0], a[1], a[2], a[3] = 0, np.eye(size), 1, 1e20 * a[3]
+    values, vectors = batching.batch_first(jax.jit(linalg.eigh)(np.moveaxis(a, 0, -1)))
+    scale = np.abs(a).max((1, 2), keepdims=True) + 1e-30
+    np.testing.assert_allclose(values / scale[:, 0], np.linalg.eigvalsh(a / scale), atol=1e-5)
+    values, vectors = np.asarray(values, float), np.asarray(vectors, float)
+    np.testing.assert_allclose(vectors * values[:, None] @ vectors.mT / scale, a / scale, atol=1e-5)
+    np.testing.assert_allclose(vectors @ vectors.mT - np.eye(size), 0, atol=1e-5)
+
+
+@pytest.mark.parametrize(("total", "limit"), [(5, 8), (7, 3), (130, 64), (1000, 112)])
+def test_chunks_cover_the_batch_in_order(total, limit):
+    rows = jnp.arange(2.0 * total).reshape(total, 2)
+    np.testing.assert_array_equal(batching.in_chunks(lambda a: a.sum(0), limit, rows), rows.sum(1))
+
+
+def test_impossible_outcomes_are_never_drawn():
+    probs = jnp.array([[0, 0.1, 0, 0.9, 0, 0, 0, 0], [np.nan] * 8])
+    bits = np.asarray(sampling.sample_bits(jax.random.key(0), probs, 5000))
+    assert set(bits[0] @ [1, 2, 4]) == {1, 3}
+    assert (bits[1] == -1).all()
+
+
+def test_sampling_memory_is_not_shots_times_outcomes():
+    probs = jax.ShapeDtypeStruct((256, 2**12), jnp.float32)
+    program = jax.jit(sampling.sample_bits, static_argnums=2).lower(jax.random.key(0), probs, 1024)
+    assert program.compile().memory_analysis().temp_size_in_bytes < 50e6
+
+
+@pytest.mark.parametrize(("n", "n_states"), [(6, None), (8, None), (4, 3), (7, 2)])
+def test_every_simulator_product_keeps_full_precision_on_a_gpu(n, n_states):
+    def total(z):
+        return (qjax.thermal_probs(qjax.ising(z=z, x=z), 1.0, n_states) ** 2).sum()
+
+    text = jax.jit(jax.grad(total)).trace(np.ones(n)).lower(lowering_platforms=("cuda",)).as_text()
+    products = re.findall(r"stablehlo\.dot_general.*", text)
+    assert products
+    assert all("HIGHEST" in product for product in products)
