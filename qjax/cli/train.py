@@ -44,7 +44,7 @@ class Train:
     weights: Option[Literal["shared", "separate"]] = None
     """Whether the decoder reuses the encoder's weights. Default: separate; hybrid: shared."""
     steps: Option[int] = None
-    """Default: 8000; hybrid: 24000."""
+    """Default: 6000; hybrid: 24000."""
     batch_size: Option[int] = None
     """Default: 64; hybrid: 5."""
     learning_rate: Option[float] = None

@@ -43,7 +43,7 @@ class Config:
     n_states: int | None = None
     hidden: tuple[int, ...] = (512, 128)
     shared: bool = False
-    steps: int = 8000
+    steps: int = 6000
     batch_size: int = 64
     learning_rate: float = 3e-3
     seed: int = 0

@@ -69,10 +69,11 @@ class _Layout:
     def product(self, a: Array, b: Array) -> Array:
         return linalg.product(a, b) if self.lanes else linalg.matmul(a, b)
 
-    def trace(self, a: Array) -> Array:
+    def diagonal(self, a: Array) -> Array:
+        """The real part of each diagonal, with the batch last."""
         if self.lanes:
-            return linalg.diagonal(a).real.sum(0)
-        return a.reshape(len(a), -1)[:, :: a.shape[-1] + 1].real.sum(1)
+            return linalg.diagonal(a).real
+        return a.reshape(len(a), -1)[:, :: a.shape[-1] + 1].real.T
 
     @property
     def square(self) -> Callable[[Array], Array]:
@@ -112,11 +113,14 @@ def _power(layout: _Layout, a: Array, squarings: Array) -> tuple[Array, Array]:
 
     def square_once(step: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         m, log_factor = carry
-        active, trace = step < squarings, layout.trace(m)
-        m = jnp.where(layout.each(active), layout.square(m) * layout.each(1 / trace**2), m)
-        return m, jnp.where(active, 2 * (log_factor + jnp.log(trace)), log_factor)
+        # Rescaling also takes out the part of a tangent that only changes Z. By the trace, it would
+        # spread a rare state's huge cotangent over every element, to cancel later.
+        active, peak = step < squarings, layout.diagonal(m).max(0)
+        m = jnp.where(layout.each(active), layout.square(m) * layout.each(1 / peak**2), m)
+        return m, jnp.where(active, 2 * (log_factor + jnp.log(peak)), log_factor)
 
-    return lax.fori_loop(0, squarings.max(), square_once, (m, jnp.zeros_like(layout.trace(m))))
+    start = (m, jnp.zeros(squarings.shape, a.real.dtype))
+    return lax.fori_loop(0, squarings.max(), square_once, start)
 
 
 def _measure(layout: _Layout, readout: Readout, left: Array, right: Array) -> tuple[Array, Array]:
@@ -125,7 +129,7 @@ def _measure(layout: _Layout, readout: Readout, left: Array, right: Array) -> tu
         rows = (left * right.conj()).real.sum(1 if layout.lanes else 2)
         return layout.leave(rows), layout.leave(rows).sum(0)
     rho = layout.product(left, right)
-    return readout.of_matrix(layout.leave(rho)), layout.trace(rho)
+    return readout.of_matrix(layout.leave(rho)), layout.diagonal(rho).sum(0)
 
 
 def solve(h: Action, readout: Readout) -> tuple[Array, Array]:

@@ -76,6 +76,25 @@ def test_gradient_of_the_log_of_a_rare_state():
         assert relative_error(actual, reference.gradient(closed_form, z)) < 1e-3
 
 
+def test_gradient_of_a_log_likelihood_in_an_encoders_large_fields():
+    """Probabilities reach 1e-24, so cotangents reach 1e24."""
+    rng = np.random.default_rng(0)
+    z, x = 15 * rng.normal(size=(8, 6)), rng.uniform(0.05, 1, (8, 6))
+    bits, weights = (np.arange(64)[:, None] >> np.arange(6)) & 1, rng.dirichlet(np.ones(64), 8)
+
+    def closed_form(fields):
+        radius = np.hypot(*fields)
+        down = (1 + fields[0] / radius * np.tanh(radius)) / 2
+        return np.log(np.where(bits, down[:, None], 1 - down[:, None])).sum(-1)
+
+    fields, direction = np.array([z, x]), rng.normal(size=(2, 8, 6))
+    weights *= closed_form(fields) > -55
+    assert (closed_form(fields)[weights > 0] < -45).any()
+    ours = jax.grad(lambda f: (qjax.thermal_log_probs(qjax.ising(z=f[0], x=f[1])) * weights).sum())
+    expected = reference.slope(lambda f: (closed_form(f) * weights).sum(1), fields, direction)
+    np.testing.assert_allclose((ours(fields) * direction).sum((0, 2)), expected, rtol=1e-3)
+
+
 @pytest.mark.parametrize(("n", "n_states"), [(2, None), (2, 2), (5, 2)])
 def test_whole_state_with_complex_cotangents(n, n_states, x64):
     labels = reference.model("general", n)

@@ -1,0 +1,26 @@
+"""Small data sets on disk."""
+
+import gzip
+
+import numpy as np
+
+
+def write_idx(path, array):
+    content = np.array([0x800 + array.ndim, *array.shape], ">u4").tobytes() + array.tobytes()
+    path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
+
+
+def bars(count, seed=0):
+    """Noisy 4 x 6 images of one bright row, labelled by that row."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(4, size=count).astype("u1")
+    return (np.eye(4)[labels, :, None] * 200 + rng.integers(50, size=(count, 4, 6))).astype("u1"), labels
+
+
+def write_bars(folder, suffix="", seed=0):
+    folder.mkdir(exist_ok=True)
+    for prefix, count in (("train", 300), ("t10k", 60)):
+        images, labels = bars(count, seed + count)
+        write_idx(folder / f"{prefix}-images-idx3-ubyte{suffix}", images)
+        write_idx(folder / f"{prefix}-labels-idx1-ubyte{suffix}", labels)
+    return folder

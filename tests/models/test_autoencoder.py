@@ -1,0 +1,100 @@
+import equinox as eqx
+import jax
+import numpy as np
+import pytest
+from files import bars
+
+from qjax import training
+from qjax.data import Images, Split
+from qjax.models import Autoencoder, Config, SampledError, score
+from qjax.models.scores import moments
+
+KEY = jax.random.key(0)
+
+
+def data(alter=lambda pixels: pixels):
+    splits = (bars(300, 0), bars(60, 1))
+    return Images(*(Split(alter(x).reshape(-1, 24), y) for x, y in splits), (4, 6))
+
+
+def fitted(images, **settings):
+    config = Config.of(**{"qubits": 3, "hidden": (16, 8), "steps": 500} | settings)
+    params, state = eqx.filter_jit(config.model)(*moments(images.train), KEY).partition()
+    options = {"key": KEY, "steps": config.steps, "batch_size": config.batch_size}
+    params, _ = training.fit(
+        config.trainer(params), config.loss(), params, images.train.pixels, state=state, **options
+    )
+    return Autoencoder.combine(params, state)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"hamiltonian": "diagonal", "shared": True},
+        {"hamiltonian": "xx", "field": 0.5, "hidden": (), "learning_rate": 0.03},
+        {"n_states": 2},
+        {"method": "hybrid", "steps": 3000},
+        {"method": "hybrid", "steps": 3000, "hamiltonian": "diagonal", "n_states": 1},
+    ],
+    ids=str,
+)
+def test_learns_to_tell_four_bars_apart(settings):
+    metrics = score(fitted(data(), **settings), data())
+    assert metrics["label_accuracy"] == 1
+    assert metrics["test_mse"] < metrics["mean_image_mse"] / 10
+
+
+def test_inverted_and_dimmed_images_train_as_well():
+    for alter in (lambda x: 255 - x, lambda x: x // 8):
+        metrics = score(fitted(data(alter), hamiltonian="diagonal"), data(alter))
+        assert metrics["test_mse"] < metrics["mean_image_mse"] / 10
+
+
+@pytest.fixture(scope="module")
+def model():
+    return Config.of(qubits=2, hidden=(5, 4), shared=True).model(*moments(data().train), KEY)
+
+
+def test_scores_agree_with_the_public_methods(model):
+    images = data()
+    test, metrics = images.test.floats(), score(model, images)
+    probs, decoded = np.asarray(model.encode(test)), np.asarray(model.reconstruct(test))
+    np.testing.assert_allclose(probs.sum(1), 1, atol=1e-5)
+    np.testing.assert_allclose(decoded, model.decode(probs.argmax(1)), atol=1e-3)
+    assert metrics["test_mse"] == pytest.approx(np.square(decoded - test).mean(), rel=1e-4)
+    assert metrics["codes_in_use"] == len(set(probs.argmax(1)))
+    codes = np.argmax(model.encode(images.train.floats()), 1)
+    guesses = [np.bincount(images.train.labels[codes == c]).argmax() for c in probs.argmax(1)]
+    assert metrics["label_accuracy"] == np.mean(guesses == images.test.labels)
+    assert model.reconstruct(test[0]).shape == (24,)
+
+
+def test_hybrid_loss_sends_no_gradient_through_the_layer(model):
+    params, state = model.partition()
+    gradient = jax.jit(jax.grad(lambda p: SampledError()(p, state, data().test.pixels, KEY, 0)[0]))(params)
+    assert not any(leaf.any() for leaf in jax.tree.leaves((gradient.layer, gradient.encoder_biases)))
+    assert all(weight.any() for weight in gradient.encoder_weights)
+
+
+def test_hybrid_defaults_are_the_size_of_the_thesis():
+    config = Config.of(method="hybrid")
+    params, _ = config.model(np.full(784, 0.1), 0.1, KEY).partition()
+    evolved, _ = eqx.partition(params, params.evolving())
+    assert [w.shape for w in params.encoder_weights] == [(784, 1000), (1000, 50), (50, 6)]
+    assert sum(leaf.size for leaf in jax.tree.leaves(evolved)) == 50 * 6 + 50 + 15 + 6 + 6
+    assert (config.batch_size, config.steps, config.hamiltonian) == (5, 24_000, "x")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m: m.encode(np.zeros((2, 4, 6))), r"shape \(\.\.\., 24\), got \(2, 4, 6\)"),
+        (lambda m: m.encode(np.full(24, 255)), r"in \[0, 1\], got 255"),
+        (lambda m: m.reconstruct(np.full(24, np.nan)), "got nan"),
+        (lambda m: m.decode([4]), "from 0 to 3, got 4"),
+    ],
+)
+def test_bad_input(model, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(model)
