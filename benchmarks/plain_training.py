@@ -66,7 +66,7 @@ def gradient(model: Any, steps: int, batch: int, done: float) -> tuple[Callable,
     mean, variance, adam = model.mean_image, model.variance, optax.adam(1e-3)
 
     def loss(p: Any, x: Array) -> Array:
-        log_p = _log_probs(p["layer"], _mlp(*p["encoder"], (x - mean) / (4 * variance**0.5)))
+        log_p = _log_probs(p["layer"], _mlp(*p["encoder"], (x - mean) / (6 * variance**0.5)))
         decoded = _decode(*p["decoder"], mean, spins(model.layer.n_qubits))
         errors = (x**2).sum(1, keepdims=True) - 2 * x @ decoded.T + (decoded**2).sum(1)
         errors /= x.shape[1] * variance
@@ -101,7 +101,7 @@ def hybrid(model: Any, steps: int, batch: int, population: int) -> tuple[Callabl
         members, search = strategy.ask(ask_key, search, rates)
 
         def sample(member: Any) -> Array:
-            centred = (x - mean) / (4 * variance**0.5)
+            centred = (x - mean) / (6 * variance**0.5)
             shifts = _mlp((*rest[0], member["w"]), model.encoder_biases, centred)
             return jax.random.categorical(sample_key, _log_probs(member, shifts))
 

@@ -13,7 +13,7 @@ from qjax.layers import QubitLayer, code_spins
 from qjax.numerics.checks import as_numbers, require, whole_number
 
 _LEAK = 0.1
-_INPUT_RMS = 0.25
+_INPUT_RMS = 1 / 6
 _IMAGES_AT_ONCE = 2048
 
 

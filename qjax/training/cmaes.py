@@ -85,7 +85,7 @@ class CMAES(eqx.Module):
         members, search = strategy.ask(key, search, step)
         values, states, metrics = jax.vmap(lambda member: score(unravel(member)))(members)
         fitness = jax.lax.stop_gradient(values)
-        search, rank = strategy.tell(members, fitness, search), ranks(fitness)
+        search, rank = strategy.tell(key, members, fitness, search), ranks(fitness)
         metrics = jax.tree.map(
             lambda a: jnp.where(rank < strategy.parents, a, 0).sum() / strategy.parents,
             {"loss": values, **metrics},

@@ -49,11 +49,29 @@ def _rates(n: int, population: int, parents: int) -> dict[str, Any]:
 
 
 class _LazyCMA(CMA_ES):
-    """Samples from the axes that the state already holds."""
+    """Samples from the axes that the state already holds. `tell` takes the key that `ask` had."""
+
+    def _noise(self, key: Array, state: State) -> Array:
+        return jax.random.normal(key, (self.population_size, self.num_dims), state.mean.dtype)
 
     def _ask(self, key: Array, state: State, params: Params) -> tuple[Array, State]:
-        noise = jax.random.normal(key, (self.population_size, self.num_dims), state.mean.dtype)
-        return state.mean + state.std * ((noise * state.D) @ state.B.T), state
+        return state.mean + state.std * ((self._noise(key, state) * state.D) @ state.B.T), state
+
+    def _tell(
+        self, key: Array, population: Array, weights: Array, state: State, params: Params
+    ) -> State:
+        # The whitened steps are the noise, so no product with the covariance need recover them.
+        noise = self._noise(key, state)
+        mean, steps, step = self.update_mean(population, weights, state.mean, state.std, params)
+        whitened = (state.B * (jnp.maximum(weights, 0) @ noise)).sum(1)
+        p_std = self.update_p_std(state.p_std, whitened, params)
+        length = jnp.linalg.norm(p_std)
+        steady = self.h_std(length, state.generation_counter, params)
+        p_c = self.update_p_c(state.p_c, steady, step, params)
+        terms = self.delta_h_std(steady, params), self.rank_one(p_c)
+        covariance = self.update_C(state.C, *terms, self.rank_mu(weights, steps, noise), params)
+        std = self.update_std(state.std, length, params)
+        return state.replace(mean=mean, std=std, p_std=p_std, p_c=p_c, C=covariance)
 
 
 class Strategy:
@@ -62,8 +80,9 @@ class Strategy:
     def __init__(self, size: int, population: int, parents: int, dtype: np.dtype) -> None:
         rates = _rates(size, population, parents)
         self.parents = parents
-        self.refresh_period = max(1, int(1 / (size * (rates["c_1"] + rates["c_mu"]))))
-        """In this many generations the covariance changes by about 1/size."""
+        change = rates["c_1"] + rates["c_mu"]
+        self.refresh_period = max(1, int(min(2 / size, 0.1) / change))
+        """In this many generations the covariance changes by 2/size, and by a tenth at most."""
         rates |= {"std_init": 1, "std_min": np.finfo(dtype).tiny ** 0.5, "std_max": 1e8}
         self._params = Params(**{name: np.asarray(rate, dtype) for name, rate in rates.items()})
         with jax.ensure_compile_time_eval():
@@ -84,17 +103,16 @@ class Strategy:
     def ask(self, key: Array, state: State, step: Array) -> tuple[Array, State]:
         """A population. `step` comes from the loop, so under `vmap` the branch stays a branch."""
         with jax.default_matmul_precision("highest"):
-            covariance, axes, lengths = lax.cond(
+            axes, lengths = lax.cond(
                 (step % self.refresh_period == 0) & (step > 0),
-                lambda: tuple(a.astype(state.C.dtype) for a in eigen_decomposition(state.C)),
-                lambda: (state.C, state.B, state.D),
+                lambda: tuple(a.astype(state.C.dtype) for a in eigen_decomposition(state.C)[1:]),
+                lambda: (state.B, state.D),
             )
-            state = state.replace(C=covariance, B=axes, D=lengths)
-            return self._evosax.ask(key, state, self._params)
+            return self._evosax.ask(key, state.replace(B=axes, D=lengths), self._params)
 
-    def tell(self, population: Array, fitness: Array, state: State) -> State:
+    def tell(self, key: Array, population: Array, fitness: Array, state: State) -> State:
         with jax.default_matmul_precision("highest"):
-            new, _ = self._evosax.tell(jax.random.key(0), population, fitness, state, self._params)
+            new, _ = self._evosax.tell(key, population, fitness, state, self._params)
         return jax.tree.map(lambda a, b: a.astype(b.dtype), new, state)
 
 

@@ -34,8 +34,8 @@ def fitted(images, **settings):
         {"hamiltonian": "diagonal", "shared": True},
         {"hamiltonian": "xx", "field": 0.5, "hidden": (), "learning_rate": 0.03},
         {"n_states": 2},
-        {"method": "hybrid", "steps": 3000},
-        {"method": "hybrid", "steps": 3000, "hamiltonian": "diagonal", "n_states": 1},
+        {"method": "hybrid", "hidden": (100, 50), "steps": 3000},
+        {"method": "hybrid", "hidden": (100, 50), "steps": 3000, "hamiltonian": "diagonal", "n_states": 1},
     ],
     ids=str,
 )

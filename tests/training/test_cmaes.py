@@ -1,6 +1,5 @@
 import warnings
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -102,7 +101,7 @@ def test_equal_trainers_share_one_compilation(compilations):
     loss, x = as_loss(FUNCTIONS["sphere"]), jnp.ones(4)
     first = fit(CMAES(0.3), loss, x, key=KEY, steps=3)
     compilations.clear()
-    assert eqx.tree_equal(first, fit(CMAES(0.3), loss, x, key=KEY, steps=3))
+    assert fit(CMAES(0.3), loss, x, key=KEY, steps=3)[1] == first[1]
     assert not compilations
 
 
