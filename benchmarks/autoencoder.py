@@ -75,7 +75,12 @@ def _data_sets(data: Path | None) -> Iterator[tuple[str, Images]]:
 
 def _rows(name: str, images: Images, seeds: int, only: str, extra: list[str]) -> Iterator[str]:
     runs = {
-        f"{name}, {method}, {control}, seed {seed}": ["--method", method, f"--seed={seed}", *options]
+        f"{name}, {method}, {control}, seed {seed}": [
+            "--method",
+            method,
+            f"--seed={seed}",
+            *options,
+        ]
         for method in (("gradient", "hybrid") if name == "binary" else ("gradient",))
         for control, options in CONTROLS.items()
         for seed in range(seeds if name == "binary" and not options else 1)

@@ -13,7 +13,9 @@ def hamiltonian(parts: dict[str, Any], xp: Any = jnp) -> Any:
     n = len(parts["z"])
     index = xp.arange(2**n)
     spins = (1 - 2 * ((index[:, None] >> xp.arange(n)) & 1)).astype(parts["z"].dtype)
-    energies = ((spins[:, :, None] * spins[:, None] * parts["zz"]).sum(2) + spins * parts["z"]).sum(1)
+    energies = ((spins[:, :, None] * spins[:, None] * parts["zz"]).sum(2) + spins * parts["z"]).sum(
+        1
+    )
     flips = index[:, None] ^ index
     matrix = xp.diag(energies)
     if "x" in parts:

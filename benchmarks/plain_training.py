@@ -25,7 +25,9 @@ def ising_parts(layer: dict[str, Array], shift: Array | float = 0) -> dict[str, 
 
 def _log_probs(layer: dict[str, Array], shifts: Array) -> Array:
     with jax.default_matmul_precision("highest"):
-        return jnp.log(jax.vmap(lambda shift: plain.probs(ising_parts(layer, shift)))(shifts) + 1e-26)
+        return jnp.log(
+            jax.vmap(lambda shift: plain.probs(ising_parts(layer, shift)))(shifts) + 1e-26
+        )
 
 
 def _mlp(weights: Any, biases: Any, x: Array) -> Array:
@@ -57,7 +59,7 @@ def _scanned(step: Callable, steps: int, batch: int) -> Callable[[Any, Array], A
 
 
 def gradient(model: Any, steps: int, batch: int, done: float) -> tuple[Callable, Any]:
-    """Gradient steps on qjax's loss, from a qjax model's weights. Returns run(carry, data), carry."""
+    """Gradient steps on qjax's loss, from a model's weights. Returns run(carry, data), carry."""
     params = {
         "encoder": (model.encoder_weights, model.encoder_biases),
         "decoder": (model.decoder_weights, model.decoder_biases),

@@ -97,7 +97,10 @@ def _row(case: Case, seed: int) -> str:
 
         def error(result: Any) -> float:
             """Along a random direction, relative to the gradient's norm."""
-            flat = [np.hstack([np.reshape(t[k], (batch, -1)) for k in exact]) for t in (result[1], direction)]
+            flat = [
+                np.hstack([np.reshape(t[k], (batch, -1)) for k in exact])
+                for t in (result[1], direction)
+            ]
             misses = (flat[0] * flat[1]).sum(1)[checked] - slopes
             return np.abs(misses / np.linalg.norm(flat[0], axis=1)[checked]).max()
     else:

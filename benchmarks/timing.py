@@ -78,6 +78,8 @@ def compare(
         f"{target:g}x" + (" missed" if slow / fast < target else "") if target else "",
         ", ".join(f"{error(result):.0e}" for result in results) if error else "",
         ", ".join(f"{program.compile_seconds:.1f}" for program in (plain, ours)),
-        ", ".join(f"{program.peak_bytes / 1e6:.0f}" for program in (plain, ours)).replace("nan", "-"),
+        ", ".join(f"{program.peak_bytes / 1e6:.0f}" for program in (plain, ours)).replace(
+            "nan", "-"
+        ),
     ]
     return f"| {' | '.join(cells)} |"

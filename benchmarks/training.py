@@ -26,7 +26,9 @@ def _autoencoder(name: str, method: str, seed: int) -> str:
 
     def steps(count: int, begin: int, carry: training.Carry, data: jax.Array) -> Any:
         bounds = jnp.int32(begin), jnp.int32(begin + count)
-        return training.advance(trainer, config.loss(), carry, data, key, *bounds, config.batch_size)
+        return training.advance(
+            trainer, config.loss(), carry, data, key, *bounds, config.batch_size
+        )
 
     carry, _ = steps(first, 0, training.start(trainer, params, state), data)
     model = Autoencoder.combine(carry.params, carry.state)
@@ -64,7 +66,9 @@ def _generator_sweep(name: str, seed: int) -> str:
         return training.advance(trainer, loss, carry, patterns, key, 0, steps)[0].params
 
     example = jax.tree.map(lambda a: a[0], params)
-    baseline = plain_training.evolve(functools.partial(nll, plain.probs), example, steps, population)
+    baseline = plain_training.evolve(
+        functools.partial(nll, plain.probs), example, steps, population
+    )
     with jax.default_matmul_precision("highest"):
         programs = [compiled(jax.vmap(run), params, data, keys) for run in (baseline, ours)]
     return compare(name, *programs, count=runs * steps, target=4)

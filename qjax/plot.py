@@ -12,7 +12,7 @@ MOST_CODES = 1024
 
 
 def learning_curve(
-    steps: Sequence[int], errors: Sequence[float], test_error: float, mean_image_error: float
+    steps: Sequence[float], errors: Sequence[float], test_error: float, mean_image_error: float
 ) -> Figure:
     """Training error by step, beside the final test error and that of the mean image."""
     figure = Figure(figsize=(6.4, 4), layout="constrained")
@@ -23,7 +23,7 @@ def learning_curve(
     axes.plot(steps[-1], test_error, "o", color="C3", label=label)
     axes.set(xlabel="step", ylabel="mean squared error per pixel", title="Learning curve")
     axes.set_xlim(left=0)
-    axes.legend(loc="upper right", bbox_to_anchor=(1, 0.92))
+    axes.legend(loc="center right")
     return figure
 
 
@@ -44,7 +44,9 @@ def reconstructions(originals: np.ndarray, decoded: np.ndarray) -> Figure:
     """Each image (count, height, width) with its reconstruction to its right."""
     figure = Figure(figsize=(8, 4.6), layout="constrained")
     axes = figure.subplots()
-    pairs = np.pad(np.dstack([originals, decoded]), ((0, 0), (0, 0), (2, 2)), constant_values=np.nan)
+    pairs = np.pad(
+        np.dstack([originals, decoded]), ((0, 0), (0, 0), (2, 2)), constant_values=np.nan
+    )
     _tiles(axes, pairs, min(len(pairs), 5), gap=3)
     axes.set_title("Test images (left) and their most likely codes, decoded (right)")
     return figure
@@ -61,7 +63,7 @@ def codes(decoded: np.ndarray, counts: Sequence[int]) -> Figure:
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.subplots()
     _tiles(axes, decoded[shown], columns, gap)
-    for place, code in enumerate(shown):
+    for place, code in enumerate(shown.tolist()):
         row, column = divmod(place, columns)
         x, y = (column + 0.5) * (width + 2) - 0.5, row * (height + gap) + gap - 0.5
         axes.text(x, y, f"{code:0{bits}b} ({counts[code]})", ha="center", va="bottom", size=7)

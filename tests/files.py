@@ -14,7 +14,9 @@ def bars(count, seed=0):
     """Noisy 4 x 6 images of one bright row, labelled by that row."""
     rng = np.random.default_rng(seed)
     labels = rng.integers(4, size=count).astype("u1")
-    return (np.eye(4)[labels, :, None] * 200 + rng.integers(50, size=(count, 4, 6))).astype("u1"), labels
+    return (np.eye(4)[labels, :, None] * 200 + rng.integers(50, size=(count, 4, 6))).astype(
+        "u1"
+    ), labels
 
 
 def write_bars(folder, suffix="", seed=0):

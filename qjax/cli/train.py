@@ -62,7 +62,9 @@ class Train:
         from qjax.experiments import AutoencoderRun
 
         given = dataclasses.asdict(self).items()
-        settings = {name: value for name, value in given if value is not None and value is not False}
+        settings = {
+            name: value for name, value in given if value is not None and value is not False
+        }
         if weights := settings.pop("weights", None):
             settings["shared"] = weights == "shared"
         run = AutoencoderRun(**settings)

@@ -56,7 +56,7 @@ def _read_split(folder: Path, *prefixes: str) -> tuple[Split, tuple[int, int]]:
 
 
 def read_idx_folder(folder: str | Path) -> Images:
-    """Read train-images-idx3-ubyte and t10k-images-idx3-ubyte, and their labels if they are there."""
+    """Read train-images-idx3-ubyte and t10k-images-idx3-ubyte, with their labels if present."""
     folder = Path(folder)
     if not folder.is_dir():
         raise NotADirectoryError(f"{folder} is not a folder; data must be a folder of IDX files")
@@ -65,5 +65,7 @@ def read_idx_folder(folder: str | Path) -> Images:
         _read_split(folder, "t10k", "test"),
     )
     if shape != test_shape:
-        raise ValueError(f"{folder} has training images of {shape}, but test images of {test_shape}")
+        raise ValueError(
+            f"{folder} has training images of {shape}, but test images of {test_shape}"
+        )
     return Images(train, test, shape)

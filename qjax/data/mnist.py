@@ -12,7 +12,9 @@ def packed_mnist() -> Images:
     with resources.files("qjax.data").joinpath("mnist.npz").open("rb") as file:
         arrays = np.load(file)
         train, test = (
-            Split(np.unpackbits(arrays[f"{name}_bits"], 1) * np.uint8(255), arrays[f"{name}_labels"])
+            Split(
+                np.unpackbits(arrays[f"{name}_bits"], 1) * np.uint8(255), arrays[f"{name}_labels"]
+            )
             for name in ("train", "test")
         )
     return Images(train, test, (28, 28))

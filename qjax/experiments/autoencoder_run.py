@@ -133,7 +133,9 @@ class AutoencoderRun:
                     saved_at, saved_step = time.monotonic(), step
                 yield history[-1]
         except training.Diverged as error:
-            kept = f"step {self.step} is kept in {self.folder}" if self.step else "nothing was saved"
+            kept = (
+                f"step {self.step} is kept in {self.folder}" if self.step else "nothing was saved"
+            )
             raise training.Diverged(f"{error}; {kept}. Try a lower --learning-rate") from None
         finally:
             if self.step != saved_step:
@@ -177,7 +179,9 @@ def _require_same(folder: Path, stored: dict[str, Any], asked: dict[str, Any]) -
     """The data may have moved, since its checksum vouches for it. Nothing else may change."""
     config = Config.of(**stored)
     for name, value in asked.items():
-        if name != "data" and getattr(config, name) != (tuple(value) if name == "hidden" else value):
+        if name != "data" and getattr(config, name) != (
+            tuple(value) if name == "hidden" else value
+        ):
             raise ValueError(
                 f"{folder} was begun with {name} = {getattr(config, name)}, not {value}; "
                 "a resumed run keeps its settings"

@@ -61,7 +61,10 @@ class Autoencoder(eqx.Module):
     ) -> None:
         """Start from random weights. `hidden` lists the encoder's sizes; the decoder mirrors it."""
         require("variance", variance, lambda v: v > 0, "positive")
-        self.mean_image, self.variance = jnp.asarray(mean_image, float), jnp.asarray(variance, float)
+        self.mean_image, self.variance = (
+            jnp.asarray(mean_image, float),
+            jnp.asarray(variance, float),
+        )
         hidden = [whole_number("each hidden size", size, 1) for size in hidden]
         sizes = [len(self.mean_image), *hidden, layer.n_qubits]
         encoder_key, decoder_key = jax.random.split(key)

@@ -19,7 +19,7 @@ from qjax.numerics.plan import require_memory
 from qjax.operators.terms import MAX_QUBITS
 from qjax.training import CMAES, Gradient, Hybrid, Loss, Trainer
 
-_HYBRID_DEFAULTS = {
+_HYBRID_DEFAULTS: dict[str, Any] = {
     "hidden": (1000, 50),
     "shared": True,
     "steps": 24_000,

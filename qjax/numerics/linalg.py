@@ -97,7 +97,6 @@ def _jacobi(a: Array) -> tuple[Array, Array]:
         cos = 1 / jnp.sqrt(1 + tangent**2)
         sin = jnp.where((index == low)[:, None], -tangent, tangent) * cos
 
-
         def turn(rows: Array) -> Array:
             return cos[:, None] * rows + sin[:, None] * rows[partner]
 

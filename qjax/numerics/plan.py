@@ -30,10 +30,20 @@ class Plan:
 
 
 CPU = Plan(
-    chunk_bytes=2**19, iteration_lanes=112, unrolled_size=16, jacobi_size=8, chebyshev_size=256, subspace_size=16
+    chunk_bytes=2**19,
+    iteration_lanes=112,
+    unrolled_size=16,
+    jacobi_size=8,
+    chebyshev_size=256,
+    subspace_size=16,
 )
 GPU = Plan(
-    chunk_bytes=2**28, iteration_lanes=2**16, unrolled_size=16, jacobi_size=0, chebyshev_size=2048, subspace_size=128
+    chunk_bytes=2**28,
+    iteration_lanes=2**16,
+    unrolled_size=16,
+    jacobi_size=0,
+    chebyshev_size=2048,
+    subspace_size=128,
 )
 
 

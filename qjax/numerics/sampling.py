@@ -14,7 +14,9 @@ def sample_indices(key: Array, probs: Array, shots: int) -> Array:
     """Draw (..., shots) indices from (..., outcomes), in memory for outcomes plus shots."""
     # The running maximum keeps rounding from giving an impossible outcome a sliver.
     totals = lax.cummax(jnp.where(probs > 0, jnp.cumsum(probs, -1), 0), probs.ndim - 1)
-    draws = (1 - jax.random.uniform(key, (*probs.shape[:-1], shots), probs.dtype)) * totals[..., -1:]
+    draws = (1 - jax.random.uniform(key, (*probs.shape[:-1], shots), probs.dtype)) * totals[
+        ..., -1:
+    ]
     method = "compare_all" if probs.shape[-1] * shots <= 1024 else "scan"
     search = jnp.vectorize(
         lambda a, v: jnp.searchsorted(a, v, method=method), signature="(n),(s)->(s)"

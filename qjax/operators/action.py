@@ -165,6 +165,8 @@ def _weights(terms: Terms, coefficients: Array) -> Array:
     members = np.argsort(~in_band, axis=1, kind="stable")[:, : in_band.sum(1).max()]
     phases = np.array([1, -1j, -1, 1j])[np.array(terms.y_counts)[members] % 4]
     phases = phases * np.take_along_axis(in_band, members, 1)
-    phases = phases.real.astype(dtype) if terms.is_real else phases.astype(np.result_type(dtype, 1j))
+    phases = (
+        phases.real.astype(dtype) if terms.is_real else phases.astype(np.result_type(dtype, 1j))
+    )
     parities = _parities(np.array(terms.signs)[members], terms.n_qubits, dtype)
     return linalg.einsum("gts,gtb->gsb", parities, phases[..., None] * coefficients[members])

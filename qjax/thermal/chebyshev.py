@@ -109,7 +109,8 @@ def _columns(
         return step(series.degree - 2 * done - 1, before, last), before
 
     zeros = (jnp.zeros(unit().shape, h.dtype),) * (2 if push else 1)
-    return step(0, *lax.fori_loop(0, series.degree // 2, two_steps, (zeros, zeros)), factor=0.5)
+    last, before = lax.fori_loop(0, series.degree // 2, two_steps, (zeros, zeros))
+    return step(0, last, before, factor=0.5)
 
 
 def _sum_over_columns(

@@ -70,7 +70,8 @@ def _lowest(solver: Solver, coefficients: Array) -> tuple[Array, Array, Spectrum
 
     def run(c: Array) -> tuple[Array, Array, Spectrum]:
         spectrum = solver.solve(c)
-        return *solver.surely(first, c, spectrum), spectrum
+        lowest: tuple[Array, Array] = solver.surely(first, c, spectrum)
+        return *lowest, spectrum
 
     return folding(lambda c: solver.chunked(run, c))(coefficients)
 

@@ -95,6 +95,6 @@ def measure(
         kernel = Gibbs(terms, readout, by_series=method == "chebyshev" and not relative)
         values, saved = evaluate(kernel, problem.beta[:, None] * problem.coefficients)
     else:
-        kernel = Truncated(Solver.choose(terms, n_states), readout)
-        values, saved = evaluate(kernel, truncated_input(problem))
+        solver = Solver.choose(terms, n_states)
+        values, saved = evaluate(Truncated(solver, readout), truncated_input(problem))
     return Measured(values, saved.log_z)

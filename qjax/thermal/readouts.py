@@ -110,4 +110,8 @@ def like(value: Array, other: Array | Action) -> Array:
 
     For a real H, an imaginary perturbation has an imaginary response, which no real string sees.
     """
-    return value.astype(other.dtype) if jnp.issubdtype(other.dtype, jnp.complexfloating) else value.real
+    return (
+        value.astype(other.dtype)
+        if jnp.issubdtype(other.dtype, jnp.complexfloating)
+        else value.real
+    )

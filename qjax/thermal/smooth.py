@@ -107,5 +107,7 @@ def truncated(terms: Terms, n_states: int, readout: Readout, x: Array) -> tuple[
         return rho / z, jnp.log(z) - mean_log / z
 
     coefficients, beta = x[:, :-1], x[:, -1]
-    rho, entropy = lax.map(state, (_matrices(terms, coefficients), beta, resolution(coefficients.T)))
+    rho, entropy = lax.map(
+        state, (_matrices(terms, coefficients), beta, resolution(coefficients.T))
+    )
     return batch_first(readout.of_matrix(batch_last(rho))), entropy

@@ -79,7 +79,8 @@ class Truncated:
 
         def run(x: Array) -> tuple[Array, Saved]:
             spectrum = self.solver.solve(x[:-1])
-            values, log_z, entropy = self.solver.surely(measure, x[:-1], spectrum, x[-1])
+            results: tuple[Array, ...] = self.solver.surely(measure, x[:-1], spectrum, x[-1])
+            values, log_z, entropy = results
             return values, Saved(log_z, entropy, spectrum)
 
         return self.solver.chunked(run, x)

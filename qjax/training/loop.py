@@ -40,7 +40,11 @@ def start(trainer: Trainer, params: Any, state: Any = None) -> Carry:
 
 def _strong(leaf: Any) -> Array:
     """A Python number as an array that won't change type after a step, and so compile twice."""
-    return leaf if eqx.is_array(leaf) and not jax.typeof(leaf).weak_type else jnp.array(leaf, jnp.result_type(leaf))
+    return (
+        leaf
+        if eqx.is_array(leaf) and not jax.typeof(leaf).weak_type
+        else jnp.array(leaf, jnp.result_type(leaf))
+    )
 
 
 @eqx.filter_jit

@@ -166,7 +166,12 @@ assert not {"evosax", "matplotlib", "sklearn", "qiskit"} & set(sys.modules)
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "seed", "limit"),
-    [("gradient", 0, 0.0555), ("gradient", 1, 0.0555), ("gradient", 2, 0.0555), ("hybrid", 0, 0.061)],
+    [
+        ("gradient", 0, 0.0555),
+        ("gradient", 1, 0.0555),
+        ("gradient", 2, 0.0555),
+        ("hybrid", 0, 0.061),
+    ],
 )
 def test_default_runs_on_mnist(method, seed, limit):
     assert main(["train", "--method", method, "--seed", str(seed)]) == 0

@@ -14,7 +14,9 @@ def test_packed_mnist():
     train, test, shape = packed_mnist()
     assert (train.pixels.shape, test.pixels.shape, shape) == ((60000, 784), (10000, 784), (28, 28))
     assert test.labels[:5].tolist() == [7, 2, 1, 0, 4]
-    assert np.square(test.floats() - train.pixels.mean(0) / 255).mean() == pytest.approx(0.0862, abs=5e-5)
+    assert np.square(test.floats() - train.pixels.mean(0) / 255).mean() == pytest.approx(
+        0.0862, abs=5e-5
+    )
 
 
 @pytest.mark.skipif(not MNIST.is_dir(), reason="needs the original MNIST beside the checkout")

@@ -58,7 +58,12 @@ def test_action_and_traces_match_matrices(n, count, x64):
     def results(h, left, right, outer):
         operator = Action.of(h.terms, h.coefficients[:, None])
         by_factors = action.traces_with_factors(h.terms, left, right)
-        return operator.dense(), operator(left), by_factors, action.traces_with_matrix(h.terms, outer)
+        return (
+            operator.dense(),
+            operator(left),
+            by_factors,
+            action.traces_with_matrix(h.terms, outer),
+        )
 
     assert h.labels == tuple(labels)
     wanted = (expected, expected @ left[..., 0], traces, traces)

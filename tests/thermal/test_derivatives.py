@@ -53,7 +53,9 @@ def test_float32_gradients_at_every_temperature(n, n_states):
     labels = reference.model("x", n)
     (x, _, _, w), (ours, theirs) = setup(labels), both(labels, n_states)
     xs = np.tile(x, (5, 1))
-    xs[:, -1] = np.array([1e-3, 1, 30, 300, 1e4]) / np.linalg.norm(reference.dense(labels, x[:-1]), 2)
+    xs[:, -1] = np.array([1e-3, 1, 30, 300, 1e4]) / np.linalg.norm(
+        reference.dense(labels, x[:-1]), 2
+    )
     some = np.eye(len(x))[:: 1 if n < 8 else 6]
     actual = jax.jit(jax.grad(lambda xs: (ours(xs) @ w).sum()))(xs)
     for point, gradient in zip(xs, actual, strict=True):

@@ -34,7 +34,10 @@ def test_values_and_gradients(kind, n, k, x64):
 
 @pytest.mark.parametrize("n", [2, 4])
 def test_hessian_of_a_ground_state_below_degenerate_levels(n, x64):
-    labels, (u, v) = reference.model("x", n), np.random.default_rng(0).normal(size=(2, n * (n + 3) // 2))
+    labels, (u, v) = (
+        reference.model("x", n),
+        np.random.default_rng(0).normal(size=(2, n * (n + 3) // 2)),
+    )
     row = np.array([0.0] * (len(labels) - 2 * n) + [1] * n + [0.5] * n)
 
     def ours(c):

@@ -63,7 +63,10 @@ def test_probabilities(kind, n, n_states, batch, path, bits):
 def test_state_and_expectations(kind, n, n_states, x64):
     labels, measured = reference.model(kind, n), reference.model("general", n, seed=1)
     (row,), observables = draw(labels, 1), draw(measured, 2)
-    h, rho = qjax.pauli_sum(labels, row), reference.state(reference.dense(labels, row), 0.7, n_states)
+    h, rho = (
+        qjax.pauli_sum(labels, row),
+        reference.state(reference.dense(labels, row), 0.7, n_states),
+    )
     np.testing.assert_allclose(qjax.thermal_state(h, 0.7, n_states), rho, atol=1e-10)
     np.testing.assert_allclose(
         qjax.thermal_expval(h, qjax.pauli_sum(measured, observables), 0.7, n_states),
@@ -163,7 +166,9 @@ def test_bad_and_huge_entries_harm_no_other(n, n_states):
     mixed[0, 0], mixed[1, -1], mixed[3], betas[2] = np.nan, np.inf, mixed[3] * 1e25, -1
     actual = np.asarray(probs(mixed, betas))
     assert np.isnan(actual[:3]).all()
-    np.testing.assert_allclose(actual[3], reference.probs(reference.dense(labels, good[3]), 1, 1), atol=1e-4)
+    np.testing.assert_allclose(
+        actual[3], reference.probs(reference.dense(labels, good[3]), 1, 1), atol=1e-4
+    )
     np.testing.assert_allclose(actual[4:], expected[4:], atol=1e-6)
 
 
@@ -205,7 +210,9 @@ def test_equal_structures_share_one_compilation(compilations):
 )
 def test_any_state_is_a_density_matrix_that_commutes_with_h(values, n_states):
     labels = reference.model("x", 5)[5:]
-    rho = np.asarray(qjax.thermal_state(qjax.pauli_sum(labels, np.array(values, "f4")), 1.0, n_states))
+    rho = np.asarray(
+        qjax.thermal_state(qjax.pauli_sum(labels, np.array(values, "f4")), 1.0, n_states)
+    )
     matrix = reference.dense(labels, values)
     assert np.trace(rho) == pytest.approx(1, abs=1e-5)
     assert np.linalg.eigvalsh(rho).min() > -1e-5

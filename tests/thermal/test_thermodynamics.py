@@ -23,7 +23,8 @@ def actual_values(labels, x, n_states):
 
 
 @pytest.mark.parametrize(
-    ("kind", "n", "n_states"), [("diagonal", 3, 2), ("general", 3, None), ("x", 8, None), ("x", 5, 3)]
+    ("kind", "n", "n_states"),
+    [("diagonal", 3, 2), ("general", 3, None), ("x", 8, None), ("x", 5, 3)],
 )
 def test_values_and_gradients(kind, n, n_states, x64):
     labels = reference.model(kind, n)
