@@ -68,12 +68,17 @@ def gradient(model: Any, steps: int, batch: int, done: float) -> tuple[Callable,
     mean, variance, adam = model.mean_image, model.variance, optax.adam(1e-3)
 
     def loss(p: Any, x: Array) -> Array:
-        log_p = _log_probs(p["layer"], _mlp(*p["encoder"], (x - mean) / (6 * variance**0.5)))
         decoded = _decode(*p["decoder"], mean, spins(model.layer.n_qubits))
-        errors = (x**2).sum(1, keepdims=True) - 2 * x @ decoded.T + (decoded**2).sum(1)
-        errors /= x.shape[1] * variance
-        assigned = jax.lax.stop_gradient(jax.nn.softmax(-errors / 0.01))
-        clustering = assigned * (errors - 0.045 * log_p)
+
+        def distances(x: Array) -> Array:
+            return (x**2).sum(1, keepdims=True) - 2 * x @ decoded.T + (decoded**2).sum(1)
+
+        clean = jax.lax.stop_gradient(distances(x))
+        x += 0.6 * jnp.roll(jax.lax.stop_gradient(x - decoded[clean.argmin(1)]), 1, 0)
+        errors = distances(x) / clean.min(1).mean()
+        log_p = _log_probs(p["layer"], _mlp(*p["encoder"], (x - mean) / (6 * variance**0.5)))
+        assigned = jax.lax.stop_gradient(jax.nn.softmax(-errors / 0.02))
+        clustering = assigned * (errors - 0.07 * log_p)
         return ((1 - done) * clustering + done * jnp.exp(log_p) * errors).sum(1).mean()
 
     def step(carry: Any, x: Array, key: Array) -> tuple[Any, Array]:

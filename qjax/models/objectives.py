@@ -1,4 +1,4 @@
-"""The autoencoder's two losses. Errors are in units of the data's variance.
+"""The autoencoder's two losses. Neither depends on the scale of the pixels.
 
 A batch is (images, pixels), as floats in [0, 1] or as bytes.
 """
@@ -19,6 +19,12 @@ def _floats(batch: Array) -> Array:
     return batch / 255 if batch.dtype == jnp.uint8 else batch
 
 
+def _errors(images: Array, decoded: Array) -> Array:
+    """The mean squared error of every image against every decoded code."""
+    squares = (images**2).sum(1, keepdims=True) - 2 * images @ decoded.T + (decoded**2).sum(1)
+    return squares / images.shape[1]
+
+
 class ExpectedError(eqx.Module):
     """The exact expected error Σ_s P(s|x) · error(decode(s), x), reached by way of clustering.
 
@@ -33,22 +39,27 @@ class ExpectedError(eqx.Module):
     def __call__(
         self, params: Autoencoder, state: Any, batch: Array, key: Array, step: Array
     ) -> tuple[Array, Any, Metrics]:
-        model, images = Autoencoder.combine(params, state), _floats(batch)
+        model = Autoencoder.combine(params, state)
         if not model.layer.differentiable:
             raise ValueError("no gradient passes through this qubit layer; use hybrid training")
-        log_probs, layer_state = model.layer(model.layer_inputs(images), state[1], key)
         # Centred, the expanded square doesn't cancel on bright images.
-        x, decoded = images - model.mean_image, model.codebook() - model.mean_image
-        squares = (x**2).sum(1, keepdims=True) - 2 * x @ decoded.T + (decoded**2).sum(1)
-        errors = squares / (x.shape[1] * model.variance)
+        images, decoded = _floats(batch) - model.mean_image, model.codebook() - model.mean_image
+        clean = lax.stop_gradient(_errors(images, decoded))
+        # Each image takes on some of another's residual, so the encoder can't learn a small data
+        # set by heart.
+        residuals = lax.stop_gradient(images - decoded[clean.argmin(1)])
+        images += 0.6 * jnp.roll(residuals, 1, 0)
+        # In units of the error that is left, one schedule suits tight clusters and loose ones.
+        errors = _errors(images, decoded) / (clean.min(1).mean() + model.variance / 1000)
 
-        done = step / self.steps
-        temperature = 0.02 * (1 - done) ** 2 + 0.003
+        inputs = model.layer_inputs(images + model.mean_image)
+        log_probs, layer_state = model.layer(inputs, state[1], key)
+        probs, done = jnp.exp(log_probs), step / self.steps
+        temperature = 0.03 * (1 - done) ** 2 + 0.005
         assigned = lax.stop_gradient(jax.nn.softmax(-errors / temperature))
-        clustering = (assigned * (errors - 0.045 * log_probs)).sum(1).mean()
-        expected = (jnp.exp(log_probs) * errors).sum(1).mean()
-        value = (1 - done) * clustering + done * expected
-        return value, (state[0], layer_state), {"mse": expected * model.variance}
+        clustering = assigned * (errors - 0.07 * log_probs)
+        value = ((1 - done) * clustering + done * probs * errors).sum(1).mean()
+        return value, (state[0], layer_state), {"mse": (probs * clean).sum(1).mean()}
 
 
 class SampledError(eqx.Module):
