@@ -32,4 +32,5 @@ class Images(NamedTuple):
 
     def checksum(self) -> str:
         """Tells whether a run is being resumed on the images that it began with."""
-        return f"{zlib.crc32(np.ascontiguousarray(self.train.pixels).data):08x}"
+        arrays = (a for a in (*self.train, *self.test) if a is not None)
+        return "".join(f"{zlib.crc32(np.ascontiguousarray(a).data):08x}" for a in arrays)

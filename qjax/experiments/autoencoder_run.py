@@ -63,6 +63,9 @@ class AutoencoderRun:
         if resume and folder:
             self.folder = folder
             self._restore()
+            # The data may be at a new path.
+            config = folders.as_json(dataclasses.asdict(self.config))
+            checkpoint.write_atomically(folder / folders.CONFIG, config)
         else:
             self.folder = folders.claim(folder, name, dataclasses.asdict(self.config))
 
@@ -92,7 +95,7 @@ class AutoencoderRun:
             return
         saved = checkpoint.Checkpoint(self.folder / storage.CHECKPOINT)
         if saved.record["data_checksum"] != self._checksum:
-            raise ValueError(f"{self.folder} was begun on other training images than these")
+            raise ValueError(f"{self.folder} was begun on other images than these")
         _require_same(self.folder, saved.record["config"], dataclasses.asdict(self.config))
         self._carry = storage.restored(saved, self._carry)
         self.step, self.history = saved.record["step"], saved.record["history"]
@@ -136,7 +139,9 @@ class AutoencoderRun:
             kept = (
                 f"step {self.step} is kept in {self.folder}" if self.step else "nothing was saved"
             )
-            raise training.Diverged(f"{error}; {kept}. Try a lower --learning-rate") from None
+            raise training.Diverged(
+                f"{error}; {kept}. A new run with a lower --learning-rate may avoid it"
+            ) from None
         finally:
             if self.step != saved_step:
                 self._save()
@@ -169,7 +174,7 @@ class AutoencoderRun:
 def _resumed_settings(folder: Path, asked: dict[str, Any]) -> dict[str, Any]:
     stored = folders.read_config(folder)
     known = {field.name for field in dataclasses.fields(Config)}
-    if not isinstance(stored, dict) or stored.keys() - known:
+    if not isinstance(stored, dict) or stored.keys() != known:
         raise ValueError(f"{folder / folders.CONFIG} is not the config of a qjax run")
     _require_same(folder, stored, asked)
     return stored | asked

@@ -43,7 +43,7 @@ def claim(folder: Path | None, name: str, config: dict[str, Any]) -> Path:
 
 
 def latest() -> Path:
-    """The run in runs/ that was begun last."""
+    """The run in runs/ that was begun or resumed last."""
     configs = list(RUNS.glob(f"*/{CONFIG}"))
     if not configs:
         raise FileNotFoundError(f"there is no run to resume in {RUNS}/; name one with --out")

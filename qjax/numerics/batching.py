@@ -11,6 +11,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from qjax.numerics.plan import require_memory
+
 T = TypeVar("T")
 
 _VECTOR = 16
@@ -85,6 +87,8 @@ def call_folded(function: Callable[..., T], size: int, mapped: Any, *args: Any) 
         return _merge(a if is_mapped else jnp.broadcast_to(a, (size, *a.shape)))
 
     results = function(*jax.tree.map(fold, list(args), list(mapped)))
+    needed = sum(a.size * a.dtype.itemsize for a in jax.tree.leaves(results))
+    require_memory(needed, f"vmap over {size:,} entries", "map over fewer at a time")
     return jax.tree.map(lambda a: a.reshape(size, len(a) // size, *a.shape[1:]), results)
 
 

@@ -91,16 +91,19 @@ def ising(*, zz: Any = None, z: Any = None, x: Any = None, xx: Any = None) -> Pa
 
 def _checked(name: str, value: Any) -> Array | np.ndarray:
     value = as_numbers(name, value)
-    require(name, value, np.isfinite, "finite")
+    if isinstance(value, np.ndarray) and value.dtype.kind in "iu":
+        value = value.astype(float)  # JAX would wrap a 64-bit integer round.
+    limit = 1e300 if jax.config.jax_enable_x64 and value.dtype.itemsize >= 8 else 1e30
+    require(name, value, lambda v: abs(v) < np.float64(limit), f"finite and below {limit:g}")
     if jnp.iscomplexobj(value):
         require(name, value, _is_real, "real for the operator to be Hermitian")
     return value
 
 
 def _is_real(value: Any) -> Any:
-    """Whether each imaginary part is no more than rounding on the largest coefficient."""
-    largest = abs(value).max(-1, keepdims=True) if value.ndim else abs(value)
-    return abs(value.imag) <= 4 * np.finfo(value.dtype).eps * largest
+    """Whether each imaginary part is rounding: on its own coefficient, or on one of order 1."""
+    others = abs(value).max(-1, keepdims=True).clip(max=1) if value.ndim else 0
+    return abs(value.imag) <= 4 * np.finfo(value.dtype).eps * (abs(value) + others)
 
 
 def _real(value: Array, dtype: np.dtype) -> Array:

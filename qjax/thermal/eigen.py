@@ -28,7 +28,8 @@ def eigenstates(h: PauliSum, k: int) -> tuple[Array, Array]:
     """The k lowest energies (..., k), ascending, and their states (..., 2**n, k).
 
     States are real where H is. In each, the first large amplitude is real and positive. Within a
-    degenerate level the basis is arbitrary, and derivatives hold it fixed.
+    degenerate level the basis is arbitrary: first derivatives hold it fixed, and second
+    derivatives, which no single state there has, are NaN.
 
     >>> import qjax
     >>> heisenberg = qjax.pauli_sum(["XX", "YY", "ZZ"], [1.0, 1.0, 1.0])
@@ -89,6 +90,15 @@ def _inverse(
     return linalg.product(spectrum.vectors, parts) + above + own * (own.conj() * rhs).sum(0), held
 
 
+@jax.custom_jvp
+def _kink(x: Array, rough: Array) -> Array:
+    """Ones, whose derivative by x is NaN in the rough entries."""
+    return jnp.ones_like(x)
+
+
+_kink.defjvps(lambda dx, _, x, rough: dx * jnp.where(rough, jnp.nan, 0)[:, None], None)
+
+
 @_lowest.defjvp
 def _lowest_jvp(solver: Solver, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Any, Any]:
     (coefficients,), (coefficients_dot,) = primals, tangents
@@ -108,7 +118,9 @@ def _lowest_jvp(solver: Solver, primals: tuple[Array], tangents: tuple[Array]) -
         run = functools.partial(solver.chunked, functools.partial(solver.surely, _inverse))
         return folding(lambda *args: run(*args))(*fixed, rhs)
 
-    pushed = times(coefficients_dot, vectors)
+    gaps = jnp.abs(spectrum.energies[:, None] - spectrum.energies[:, : solver.n_states, None])
+    degenerate = ((gaps <= resolution(coefficients.T)[:, None, None]).sum(-1) > 1).any(-1)
+    pushed = times(coefficients_dot * _kink(coefficients, degenerate), vectors)
     shifts = overlap(pushed).real
     vectors_dot = lax.custom_linear_solve(
         operator,

@@ -35,19 +35,19 @@ class Gibbs:
     def push(self, x: Array, saved: Saved, tangent: Array) -> Array:
         return self._respond(x, Expectations(self.terms), tangent, self.readout, saved)
 
-    def pull(self, x: Array, saved: Saved, cotangent: Array) -> Array:
+    def pull(self, x: Array, saved: Saved | None, cotangent: Array) -> Array:
         return self._respond(x, self.readout, cotangent, Expectations(self.terms), saved)
 
     def smooth(self, x: Array) -> Array:
         return smooth.gibbs(self.terms, self.readout, x)
 
     def _respond(
-        self, x: Array, source: Readout, values: Array, readout: Readout, saved: Saved
+        self, x: Array, source: Readout, values: Array, readout: Readout, saved: Saved | None
     ) -> Array:
         if not self.by_series:
             return self._chunked(lambda h, v: squaring.respond(h, source, v, readout), x, values)
         safe = jnp.ones(len(x), bool)
-        if isinstance(source, Probabilities):
+        if saved and isinstance(source, Probabilities):
             # The series errs in proportion to the largest cotangent. If that sits on a rare state,
             # as in a log-likelihood, the error would swamp the answer.
             typical = (jnp.abs(values) * saved.values).sum(-1)

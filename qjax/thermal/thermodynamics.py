@@ -13,49 +13,30 @@ from qjax.numerics.batching import batch_last
 from qjax.numerics.checks import as_numbers, batch_shape, is_concrete, real_dtype, require
 from qjax.numerics.derivatives import evaluate
 from qjax.operators import PauliSum, Terms
-from qjax.thermal import smooth
 from qjax.thermal.levels import shannon
 from qjax.thermal.paths import diagonal_log_weights, measure, require_room, truncated_input
 from qjax.thermal.problem import Problem, checked, require_settled
-from qjax.thermal.readouts import Expectations, Probabilities
-from qjax.thermal.spectrum import Solver
-from qjax.thermal.truncated import Truncated
+from qjax.thermal.readouts import Expectations
+from qjax.thermal.von_neumann import Entropy
 
 _DENSITY_TOLERANCE = 1e-3
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def _log_z(terms: Terms, n_states: int | None, coefficients: Array, beta: Array) -> Array:
-    return measure(Problem.of(PauliSum(coefficients, terms), beta), n_states, Probabilities()).log_z
+    return measure(
+        Problem.of(PauliSum(coefficients, terms), beta), n_states, Expectations(terms)
+    ).log_z
 
 
 @_log_z.defjvp
 def _log_z_jvp(terms: Terms, n_states: int | None, primals: tuple, tangents: tuple) -> tuple:
     # d log Z = -<d(βH)>
-    log_z, strings = _log_z_and_strings(terms, n_states, *primals)
     (coefficients, beta), (coefficients_dot, beta_dot) = primals, tangents
-    moved = beta[:, None] * coefficients_dot + beta_dot[:, None] * coefficients
-    return log_z, -(strings * moved).sum(-1)
-
-
-def _log_z_and_strings(
-    terms: Terms, n_states: int | None, coefficients: Array, beta: Array
-) -> tuple[Array, Array]:
-    """log Z and the expectation of each string of H, both differentiable, from one solve."""
     problem = Problem.of(PauliSum(coefficients, terms), beta)
-    strings, log_z = measure(problem, n_states, Expectations(terms))
-    return _with_slope(log_z, beta[:, None] * coefficients, -strings), strings
-
-
-@jax.custom_jvp
-def _with_slope(value: Array, x: Array, slope: Array) -> Array:
-    """A known value, as the function of x whose gradient is `slope`."""
-    return value
-
-
-@_with_slope.defjvp
-def _with_slope_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    return _with_slope(*primals), (primals[2] * tangents[1]).sum(-1)
+    strings = measure(problem, n_states, Expectations(terms)).values
+    moved = beta[:, None] * coefficients_dot + beta_dot[:, None] * coefficients
+    return _log_z(terms, n_states, *primals), -(strings * moved).sum(-1)
 
 
 def free_energy(h: PauliSum, beta: Any = 1.0, n_states: int | None = None) -> Array:
@@ -92,24 +73,8 @@ def _entropy(h: PauliSum, beta: Any, n_states: int | None) -> Array:
     require_room(problem, n_states, 1)
     if not h.terms.bands:
         return problem.finish(shannon(diagonal_log_weights(problem, n_states)[0]))
-    if n_states is not None:
-        return problem.finish(_truncated_entropy(h.terms, n_states, truncated_input(problem)))
-    log_z, strings = _log_z_and_strings(h.terms, None, problem.coefficients, problem.beta)
-    value = log_z + problem.beta * (strings * problem.coefficients).sum(-1)
-    # Near zero temperature the two terms cancel, and rounding could leave them below zero.
-    return problem.finish(value - jax.lax.stop_gradient(jnp.minimum(value, 0)))
-
-
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _truncated_entropy(terms: Terms, n_states: int, x: Array) -> Array:
-    return evaluate(Truncated(Solver.choose(terms, n_states), Probabilities()), x)[1].entropy
-
-
-@_truncated_entropy.defjvp
-def _truncated_entropy_jvp(terms: Terms, n_states: int, primals: tuple, tangents: tuple) -> tuple:
-    return jax.jvp(
-        lambda x: smooth.truncated(terms, n_states, Probabilities(), x)[1], primals, tangents
-    )
+    kernel = Entropy(h.terms, n_states or h.terms.size)
+    return problem.finish(evaluate(kernel, truncated_input(problem))[0])
 
 
 def relative_entropy(target: Any, h: PauliSum, beta: Any = 1.0) -> Array:
@@ -138,7 +103,10 @@ def _relative_entropy(target: Array, negentropy: Array, h: PauliSum, beta: Any) 
     flat = target.astype(jnp.result_type(target, log_z)).reshape(-1, *target.shape[-2:])
     strings = Expectations(h.terms).of_matrix(batch_last(flat)).T
     scaled = problem.finish(problem.beta[:, None] * problem.coefficients)
-    return negentropy + (scaled * strings.reshape(*target.shape[:-2], len(h.terms))).sum(-1) + log_z
+    energy = (scaled * strings.reshape(*target.shape[:-2], len(h.terms))).sum(-1)
+    value = negentropy + energy + log_z
+    # Where the two states are alike, rounding could leave this below zero.
+    return value - jax.lax.stop_gradient(jnp.minimum(value, 0))
 
 
 @jax.jit

@@ -14,14 +14,13 @@ from jax import Array
 
 from qjax.numerics import linalg
 from qjax.thermal import smooth
-from qjax.thermal.levels import Cut, shannon
+from qjax.thermal.levels import Cut
 from qjax.thermal.readouts import Expectations, Readout, like
 from qjax.thermal.spectrum import Solver, Spectrum
 
 
 class Saved(NamedTuple):
     log_z: Array
-    entropy: Array
     spectrum: Spectrum
 
 
@@ -75,13 +74,13 @@ class Truncated:
             values = self.readout.of_factors(
                 spectrum.vectors * jnp.exp(log_weights), spectrum.vectors
             )
-            return (values, log_z, shannon(log_weights)), True
+            return (values, log_z), True
 
         def run(x: Array) -> tuple[Array, Saved]:
             spectrum = self.solver.solve(x[:-1])
             results: tuple[Array, ...] = self.solver.surely(measure, x[:-1], spectrum, x[-1])
-            values, log_z, entropy = results
-            return values, Saved(log_z, entropy, spectrum)
+            values, log_z = results
+            return values, Saved(log_z, spectrum)
 
         return self.solver.chunked(run, x)
 

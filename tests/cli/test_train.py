@@ -77,7 +77,21 @@ def test_resume_finds_the_latest_run_and_keeps_its_settings(capsys):
         assert main(["train", "--resume", *SMALL]) == 0
         assert "transverse field  none" in capsys.readouterr().out
     assert main(["train", "--resume", "--data", str(write_bars(Path("other"), seed=1))]) == 1
-    assert "other training images" in capsys.readouterr().err
+    assert "other images" in capsys.readouterr().err
+
+
+def test_resume_leaves_another_programs_folder_alone(capsys):
+    Path("runs/other").mkdir(parents=True)
+    Path("runs/other/config.json").write_text('{"seed": 1, "steps": 20}')
+    assert main(["train", "--resume"]) == 1
+    assert "not the config of a qjax run" in capsys.readouterr().err
+    assert list(contents("runs/other")) == ["config.json"]
+
+
+def test_resume_follows_data_that_has_moved():
+    AutoencoderRun("run", **SETTINGS)
+    AutoencoderRun("run", resume=True, data=Path("bars").rename("moved"))
+    assert Path(AutoencoderRun("run", resume=True).config.data).name == "moved"
 
 
 def test_nan_stops_the_run_and_the_last_good_checkpoint_stays(monkeypatch, capsys):

@@ -80,6 +80,10 @@ def test_diagonal_of_many_qubits():
     np.testing.assert_allclose(actual, ((spins @ zz + z) * spins).sum(1), atol=1e-4)
 
 
+def test_large_integers_do_not_wrap():
+    assert qjax.ising(x=[5_000_000_000]).coefficients[0] == pytest.approx(5e9)
+
+
 def test_real_coefficients_of_complex_type_are_accepted():
     assert qjax.pauli_sum(["X", "Z"], [1 + 0j, 2 + 1e-17j]).coefficients.tolist() == [1, 2]
 
@@ -97,11 +101,12 @@ def test_traced_complex_coefficient_spoils_only_its_entry():
         (lambda: qjax.ising(zz=np.ones((2, 3))), r"zz must have shape \(\.\.\., 3, 3\)"),
         (lambda: qjax.ising(z=[1, 2], x=[1, 2, 3]), r"x must .* to match z, got \(3,\)"),
         (lambda: qjax.ising(z=np.ones((2, 1)), x=np.ones((3, 1))), "z has .2,., x has .3,."),
-        (lambda: qjax.ising(z=[1, np.nan]), "z must be finite, got nan"),
+        (lambda: qjax.ising(z=[1, np.nan]), "z must be finite .*got nan"),
         (lambda: qjax.ising(z=[[1], [1, 2]]), "z is not a rectangular"),
         (lambda: qjax.ising(z=["a"]), "z must hold numbers"),
         (lambda: qjax.ising(x=[1j]), "Hermitian"),
         (lambda: qjax.pauli_sum(["XY"], [1 + 0.1j]), "Hermitian"),
+        (lambda: qjax.pauli_sum(["I", "X"], np.array([1e7, 1 + 1j], "c8")), "Hermitian"),
         (lambda: qjax.pauli_sum(["XA"], [1]), "got 'XA'"),
         (lambda: qjax.pauli_sum(["X", "XX"], [1, 1]), "equally long"),
         (lambda: qjax.pauli_sum("XX", [1, 1]), "list of strings"),

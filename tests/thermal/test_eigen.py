@@ -74,3 +74,11 @@ def test_gradient_is_finite_inside_a_degenerate_level():
         return energies[1:].sum() + (vectors[:, 1:] ** 2).sum()
 
     np.testing.assert_allclose(jax.grad(total)(np.ones(3)), [1, 1, 1], atol=1e-5)
+
+
+def test_second_derivatives_of_degenerate_states_are_nan_not_wrong():
+    def trace_of_square(t):  # 8 + 4t²
+        return (qjax.eigenstates(qjax.pauli_sum(["ZI", "IZ", "XX"], [1, 1, t]), 4)[0] ** 2).sum()
+
+    curvature = jax.jit(jax.vmap(jax.hessian(trace_of_square)))(np.array([0, 0.3]))
+    np.testing.assert_allclose(curvature, [np.nan, 8], rtol=1e-4)

@@ -228,6 +228,18 @@ def test_samples_follow_the_probabilities():
         assert (np.abs(shares - probs) < 4.5 * np.sqrt(probs / 20_000)).all()
 
 
+def test_a_bad_entry_has_a_nan_gradient_of_its_own():
+    h = qjax.ising(z=[1.0], x=[1.0])
+    gradient = jax.grad(lambda beta: qjax.thermal_probs(h, beta)[:, 0].sum())(jnp.array([-1.0, 1]))
+    assert np.isnan(gradient).tolist() == [True, False]
+
+
+def test_memory_is_checked_under_vmap():
+    states = jax.vmap(lambda x: qjax.thermal_state(qjax.ising(x=x)))
+    with pytest.raises(MemoryError, match="vmap over 1,000,000 entries"):
+        jax.eval_shape(states, jax.ShapeDtypeStruct((10**6, 10), jnp.float32))
+
+
 H = qjax.ising(z=[1, 1], x=[1, 1])
 LARGE = qjax.ising(z=np.ones(24), x=np.ones(24))
 
@@ -238,6 +250,7 @@ LARGE = qjax.ising(z=np.ones(24), x=np.ones(24))
         (lambda: qjax.thermal_probs(np.eye(2)), TypeError, "h must come from qjax.ising"),
         (lambda: qjax.thermal_probs(H, -1.0), ValueError, "beta must be zero or positive, got -1"),
         (lambda: qjax.thermal_probs(H, np.inf), ValueError, "n_states=1"),
+        (lambda: qjax.thermal_probs(H, 1e37), ValueError, "overflows float32"),
         (lambda: qjax.thermal_probs(H, 1j), TypeError, "beta must be real"),
         (lambda: qjax.thermal_probs(H, n_states=0), ValueError, "from 1 to 4, got 0"),
         (lambda: qjax.thermal_state(H, n_states=5), ValueError, "from 1 to 4, got 5"),

@@ -55,9 +55,20 @@ def test_entropy_limits():
     h = qjax.ising(z=[1.0, -0.3, 0.2], x=[0.5, 1.0, 0.7])
     hot, cold = qjax.entropy(h, np.array([0, 1000.0]))
     assert hot == pytest.approx(3 * np.log(2))
-    assert 0 <= cold < 2e-3
+    assert cold == 0
+    assert qjax.entropy(h, 0.0) == pytest.approx(3 * np.log(2))
     slope = jax.grad(lambda z: qjax.entropy(qjax.ising(z=z), 1000.0))(np.ones(2))
     np.testing.assert_array_equal(slope, 0)
+
+
+def test_float32_entropy_and_its_gradient_as_the_state_cools():
+    labels, x = reference.model("x", 4), np.array([-1, 0, 0, -1, 0, -1] + [0] * 4 + [0.9] * 4 + [0])
+    ours = jax.jit(jax.value_and_grad(lambda x: actual_values(labels, x, None)[1]))
+    for x[-1] in (1e-3, 1, 10, 30, 1500):
+        value, gradient = ours(x)
+        assert value == pytest.approx(expected_values(labels, x, None)[1], abs=2e-5)
+        expected = reference.gradient(lambda x: expected_values(labels, x, None)[1], x)
+        np.testing.assert_allclose(gradient, expected, atol=1e-4)
 
 
 def test_relative_entropy_and_its_derivatives(x64):
