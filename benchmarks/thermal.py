@@ -13,6 +13,7 @@ from benchmarks.timing import compare, compiled, uncompiled
 
 # By qubits. A GPU needs far more work than a CPU to be busy.
 _CPU_BATCH = {2: 8192, 3: 4096, 4: 2048, 5: 1000, 6: 500, 7: 100, 8: 32, 9: 8, 10: 4, 11: 1, 12: 1}
+_FEW_STATES_BATCH = 32
 _GPU_FACTOR = 8
 _CHECKED = 16
 
@@ -69,6 +70,7 @@ CASES = [
     Case(7, 2, flips="xx"),
     Case(6, 1, gradient=True),
     Case(8, 3, gradient=True),
+    Case(10, 1, batch=4),
     Case(6, batch=1),
     Case(6, batch=1, jit=False),
     Case(6, jit=False),
@@ -77,7 +79,8 @@ CASES = [
 
 def _row(case: Case, seed: int) -> str:
     n, rng = case.qubits, np.random.default_rng([seed, case.qubits])
-    batch = case.batch or _CPU_BATCH[n] * (1 if jax.default_backend() == "cpu" else _GPU_FACTOR)
+    usual = max(_CPU_BATCH[n], _FEW_STATES_BATCH if case.n_states else 1)
+    batch = case.batch or usual * (1 if jax.default_backend() == "cpu" else _GPU_FACTOR)
 
     def draw(name: str) -> np.ndarray:
         values = rng.normal(size=(batch, *(n,) * len(name))).astype(np.float32).astype(float)
