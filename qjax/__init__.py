@@ -4,6 +4,24 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from qjax.circuits import (
+        Circuit,
+        amplitude_damping,
+        density_matrix,
+        depolarising,
+        entanglement_entropy,
+        expval,
+        inputs,
+        kraus,
+        negativity,
+        parameters,
+        phase_damping,
+        probs,
+        quantum_fisher,
+        sample,
+        statevector,
+    )
+    from qjax.interop import from_qasm, from_qiskit, to_qiskit
     from qjax.models import load
     from qjax.operators import PauliSum, ising, pauli_sum
     from qjax.thermal import (
@@ -22,23 +40,41 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Circuit",
     "PauliSum",
+    "amplitude_damping",
+    "density_matrix",
+    "depolarising",
     "eigenstates",
+    "entanglement_entropy",
     "entropy",
+    "expval",
     "free_energy",
+    "from_qasm",
+    "from_qiskit",
+    "inputs",
     "ising",
+    "kraus",
     "load",
+    "negativity",
+    "parameters",
     "pauli_sum",
+    "phase_damping",
+    "probs",
+    "quantum_fisher",
     "relative_entropy",
+    "sample",
+    "statevector",
     "thermal_expval",
     "thermal_log_probs",
     "thermal_method",
     "thermal_probs",
     "thermal_sample",
     "thermal_state",
+    "to_qiskit",
 ]
 
-_PACKAGES = ("operators", "thermal", "models", "layers", "training", "data", "plot")
+_PACKAGES = ("operators", "thermal", "circuits", "interop", "models", "layers", "training", "data", "plot")
 
 
 def __getattr__(name: str) -> Any:

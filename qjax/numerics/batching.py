@@ -4,6 +4,7 @@ A kernel takes arrays with one flat batch axis, first. Inside a chunk that axis 
 *lanes*), so that every small operation is vectorised across the batch.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -80,28 +81,35 @@ def redo(failed: Array, results: T, function: Callable[..., T], *args: Any) -> T
     return lax.cond(failed.any(), mend_all, lambda: results)
 
 
-def call_folded(function: Callable[..., T], size: int, mapped: Any, *args: Any) -> T:
-    """Call a kernel once on a mapped leading axis of length `size` and the batch axis together."""
+def call_folded(function: Callable[..., T], size: int, mapped: Any, shared: Any, *args: Any) -> T:
+    """Call a kernel once on a mapped leading axis of length `size` and the batch axis together.
+
+    `shared` has no batch axis. It counts as mapped only where JAX has broadcast it.
+    """
+    shared = jax.tree.map(lambda a, is_mapped: a[0] if is_mapped else a, shared, mapped[0])
 
     def fold(a: Array, is_mapped: bool) -> Array:
         return _merge(a if is_mapped else jnp.broadcast_to(a, (size, *a.shape)))
 
-    results = function(*jax.tree.map(fold, list(args), list(mapped)))
+    results = function(shared, *jax.tree.map(fold, list(args), list(mapped[1:])))
     needed = sum(a.size * a.dtype.itemsize for a in jax.tree.leaves(results))
     require_memory(needed, f"vmap over {size:,} entries", "map over fewer at a time")
     return jax.tree.map(lambda a: a.reshape(size, len(a) // size, *a.shape[1:]), results)
 
 
-def folding(function: Callable[..., T]) -> Callable[..., T]:
-    """Make `vmap` lengthen a kernel's batch, so its chunks, loops and branches stay as written."""
-    wrapped = jax.custom_batching.custom_vmap(function)
+def folding(function: Callable[..., T], *shared: Any) -> Callable[..., T]:
+    """Make `vmap` lengthen a kernel's batch, so its chunks, loops and branches stay as written.
+
+    The kernel gets `shared`, which is the same for the whole batch, after its other arguments.
+    """
+    wrapped = jax.custom_batching.custom_vmap(lambda shared, *args: function(*args, *shared))
 
     @wrapped.def_vmap
     def rule(size: int, mapped: Any, *args: Any) -> tuple[T, Any]:
         results = call_folded(wrapped, size, mapped, *args)
         return results, jax.tree.map(lambda _: True, results)
 
-    return wrapped
+    return functools.partial(wrapped, shared)
 
 
 def unfused(function: Callable[..., T], *args: Any) -> T:

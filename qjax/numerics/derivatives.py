@@ -6,6 +6,7 @@ when transposed. Differentiating that map again falls to the kernel's `smooth` f
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import jax
@@ -18,39 +19,44 @@ from qjax.numerics.batching import call_folded, folding
 
 
 class Kernel(Protocol):
-    """A hashable function of one array, applied to each entry along the first axis."""
+    """A hashable function of one array, applied to each entry along the first axis.
 
-    def forward(self, x: Array, /) -> tuple[Array, Any]:
-        """The value, and a pytree of floating-point arrays saved for the derivatives."""
-        ...
+    If `evaluate` is given shared arguments, each method gets them after its own.
+    """
 
-    def push(self, x: Array, saved: Any, tangent: Array, /) -> Array:
-        """The Jacobian times a tangent."""
-        ...
+    @property
+    def forward(self) -> Callable[..., tuple[Array, Any]]:
+        """(x) to the value, and a pytree of floating-point arrays saved for the derivatives."""
 
-    def pull(self, x: Array, saved: Any, cotangent: Array, /) -> Array:
-        """A cotangent times the Jacobian."""
-        ...
+    @property
+    def push(self) -> Callable[..., Array]:
+        """(x, saved, tangent) to the Jacobian times the tangent."""
 
-    def smooth(self, x: Array, /) -> Array:
-        """The same value by operations that JAX differentiates correctly to any order."""
-        ...
+    @property
+    def pull(self) -> Callable[..., Array]:
+        """(x, saved, cotangent) to the cotangent times the Jacobian."""
+
+    @property
+    def smooth(self) -> Callable[..., Array]:
+        """(x) to the same value, by operations that JAX differentiates correctly to any order."""
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def evaluate(kernel: Kernel, x: Array) -> tuple[Array, Any]:
-    """The kernel's value, and what it saved. Only the value carries derivatives."""
-    return folding(kernel.forward)(x)
+def evaluate(kernel: Kernel, x: Array, *shared: Any) -> tuple[Array, Any]:
+    """The kernel's value, and what it saved. Only the value carries derivatives, and only by x.
+
+    `shared` are pytrees of constants, the same for the whole batch.
+    """
+    return folding(kernel.forward, *shared)(x)
 
 
 @evaluate.defjvp
-def _evaluate_jvp(kernel: Kernel, primals: tuple[Array], tangents: tuple[Array]) -> Any:
-    (x,), (tangent,) = primals, tangents
-    y, saved = evaluate(kernel, x)
-    leaves, tree = jax.tree.flatten(saved)
-    y_dot = _jacobian.bind(
-        tangent, x, *leaves, kernel=kernel, tree=tree, y=(y.shape[1:], y.dtype), transposed=False
-    )
+def _evaluate_jvp(kernel: Kernel, primals: tuple, tangents: tuple) -> Any:
+    x, *shared = primals
+    y, saved = evaluate(kernel, x, *shared)
+    leaves, tree = jax.tree.flatten((saved, tuple(shared)))
+    params = {"kernel": kernel, "tree": tree, "y": (y.shape[1:], y.dtype)}
+    y_dot = _jacobian.bind(tangents[0], x, *leaves, transposed=False, **params)
     return (y, saved), (y_dot, jax.tree.map(jnp.zeros_like, saved))
 
 
@@ -60,7 +66,8 @@ _jacobian = Primitive("qjax_jacobian")
 def _apply(
     vector: Array, x: Array, *leaves: Array, kernel: Kernel, tree: Any, y: Any, transposed: bool
 ) -> Array:
-    return (kernel.pull if transposed else kernel.push)(x, tree.unflatten(leaves), vector)
+    saved, shared = tree.unflatten(leaves)
+    return (kernel.pull if transposed else kernel.push)(x, saved, vector, *shared)
 
 
 def _result_type(vector: Any, x: Any, *leaves: Any, y: Any, transposed: bool, **_: Any) -> Any:
@@ -76,7 +83,10 @@ def _transpose(cotangent: Any, vector: Any, *fixed: Array, transposed: bool, **p
 
 def _differentiate(primals: Any, tangents: Any, **params: Any) -> tuple[Array, Array]:
     (vector, x, *leaves), (vector_dot, x_dot, *_) = primals, tangents
-    smooth = params["kernel"].smooth
+    _, shared = params["tree"].unflatten(leaves)
+
+    def smooth(x: Array) -> Array:
+        return params["kernel"].smooth(x, *shared)
 
     def smooth_product(x: Array) -> Array:
         if params["transposed"]:
@@ -96,7 +106,15 @@ def _batch(args: Any, axes: Any, **params: Any) -> tuple[Array, int]:
     mapped = [axis is not None for axis in axes]
     args = [a if i is None else jnp.moveaxis(a, i, 0) for a, i in zip(args, axes, strict=True)]
     size = len(args[mapped.index(True)])
-    return call_folded(functools.partial(_jacobian.bind, **params), size, mapped, *args), 0
+
+    def grouped(vector: Any, x: Any, *leaves: Any) -> tuple:
+        saved, shared = params["tree"].unflatten(leaves)
+        return shared, vector, x, saved
+
+    def bind(shared: Any, *batched: Any) -> Array:
+        return _jacobian.bind(*jax.tree.leaves((batched, shared)), **params)
+
+    return call_folded(bind, size, grouped(*mapped), *grouped(*args)), 0
 
 
 _jacobian.def_impl(jax.jit(_apply, static_argnames=("kernel", "tree", "y", "transposed")))

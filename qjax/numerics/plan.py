@@ -23,10 +23,20 @@ class Plan:
     """Smallest matrix whose Gibbs state is worth a matrix-free recurrence."""
     subspace_size: int
     """Smallest matrix whose lowest states are worth a matrix-free iteration."""
+    block_widths: tuple[int, ...]
+    """The numbers of qubits that a circuit's gates may be fused over, likeliest first."""
+    solo_qubits: int
+    """From this size, a circuit's states run one at a time, and parameters are fused too."""
+    row_bits: int
+    """Rows of 2**row_bits numbers are permuted about as quickly as they are copied."""
 
     def entries(self, bytes_each: int) -> int:
         """How many entries of a batch, or columns of a matrix, make one chunk."""
         return max(1, self.chunk_bytes // bytes_each)
+
+    def circuit_lanes(self, bytes_each: int) -> int:
+        """How many small states run together: a whole row of them, if there is room."""
+        return max(self.entries(bytes_each), min(2**self.row_bits, 2**25 // bytes_each))
 
 
 CPU = Plan(
@@ -36,6 +46,9 @@ CPU = Plan(
     jacobi_size=8,
     chebyshev_size=256,
     subspace_size=16,
+    block_widths=(4, 5, 3),
+    solo_qubits=13,
+    row_bits=7,
 )
 GPU = Plan(
     chunk_bytes=2**28,
@@ -44,6 +57,9 @@ GPU = Plan(
     jacobi_size=0,
     chebyshev_size=2048,
     subspace_size=128,
+    block_widths=(5, 6),
+    solo_qubits=20,
+    row_bits=5,
 )
 
 

@@ -28,3 +28,8 @@ def sample_bits(key: Array, probs: Array, shots: int) -> Array:
     """Draw (..., shots, n) bits. An entry with NaN probabilities gets -1 for every bit."""
     bits = bits_of(sample_indices(key, probs, shots), probs.shape[-1].bit_length() - 1)
     return jnp.where(jnp.isnan(probs).any(-1)[..., None, None], -1, bits)
+
+
+def misread(bits: Array, draws: Array, error: tuple[float, float] | None) -> Array:
+    """Flip Boolean bits by uniform draws. `error` has the chances for a 0 and for a 1."""
+    return bits if error is None else bits ^ (draws < jnp.where(bits, error[1], error[0]))

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from qjax.numerics import linalg
 from qjax.numerics.batching import batch_last
 from qjax.numerics.checks import as_numbers, batch_shape, is_concrete, real_dtype, require
 from qjax.numerics.derivatives import evaluate
+from qjax.numerics.spectral import X_LOG_X, spectral_sum
 from qjax.operators import PauliSum, Terms
 from qjax.thermal.levels import shannon
 from qjax.thermal.paths import diagonal_log_weights, measure, require_room, truncated_input
@@ -116,40 +116,4 @@ def _negentropy(sigma: Array) -> tuple[Array, Array]:
     weights = jnp.linalg.eigvalsh(jax.lax.stop_gradient(sigma))
     asymmetry = jnp.abs(sigma - sigma.mT.conj()).max((-2, -1))
     fault = jnp.stack([asymmetry, jnp.abs(weights.sum(-1) - 1), -weights[..., 0]]).max(0)
-    weights = jnp.maximum(weights, 0)
-    value = jax.scipy.special.xlogy(weights, weights).sum(-1)
-    return _with_log_slope(value, sigma), fault <= _DENSITY_TOLERANCE
-
-
-@jax.custom_jvp
-def _with_log_slope(value: Array, sigma: Array) -> Array:
-    """A known tr σ log σ, whose gradient log σ + 1 is only worked out if it is asked for."""
-    return value
-
-
-@_with_log_slope.defjvp
-def _with_log_slope_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    slope = _log(primals[1]) + jnp.eye(primals[1].shape[-1], dtype=primals[0].dtype)
-    return _with_log_slope(*primals), (slope.conj() * tangents[1]).real.sum((-2, -1))
-
-
-def _floored_eigh(sigma: Array) -> tuple[Array, Array]:
-    weights, vectors = jnp.linalg.eigh(sigma)
-    return jnp.maximum(weights, jnp.finfo(weights.dtype).eps ** 2), vectors
-
-
-@jax.custom_jvp
-def _log(sigma: Array) -> Array:
-    weights, vectors = _floored_eigh(sigma)
-    return linalg.matmul(vectors * jnp.log(weights)[..., None, :], vectors.mT.conj())
-
-
-@_log.defjvp
-def _log_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    weights, vectors = _floored_eigh(primals[0])
-    low = jnp.minimum(weights[..., None], weights[..., None, :])
-    excess = jnp.abs(weights[..., None] - weights[..., None, :]) / low
-    slopes = jnp.where(excess > 0, jnp.log1p(excess) / excess, 1) / low
-    moved = linalg.einsum("...ki,...kl,...lj->...ij", vectors.conj(), tangents[0], vectors)
-    change = linalg.einsum("...ik,...kl,...jl->...ij", vectors, slopes * moved, vectors.conj())
-    return _log(*primals), change
+    return spectral_sum(X_LOG_X, sigma, weights), fault <= _DENSITY_TOLERANCE

@@ -1,0 +1,30 @@
+"""Circuits, and their differentiable simulation."""
+
+from qjax.circuits.angles import Angle, inputs, parameters
+from qjax.circuits.channels import Channel, amplitude_damping, depolarising, kraus, phase_damping
+from qjax.circuits.circuit import Circuit
+from qjax.circuits.information import entanglement_entropy, negativity, quantum_fisher
+from qjax.circuits.outputs import density_matrix, expval, probs, statevector
+from qjax.circuits.sampling import sample
+from qjax.circuits.stages import is_pure
+
+__all__ = [
+    "Angle",
+    "Channel",
+    "Circuit",
+    "amplitude_damping",
+    "density_matrix",
+    "depolarising",
+    "entanglement_entropy",
+    "expval",
+    "inputs",
+    "is_pure",
+    "kraus",
+    "negativity",
+    "parameters",
+    "phase_damping",
+    "probs",
+    "quantum_fisher",
+    "sample",
+    "statevector",
+]

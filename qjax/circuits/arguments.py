@@ -1,0 +1,100 @@
+"""Checks the values that a circuit runs on, and lays them out as one flat batch."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from qjax.circuits.circuit import Circuit
+from qjax.numerics import linalg
+from qjax.numerics.checks import as_numbers, batch_shape, is_concrete, real_dtype, require
+from qjax.numerics.plan import plan, require_memory
+
+MAX_QUBITS = 29
+"""The index of an amplitude's real or imaginary part is a 32-bit integer."""
+_NORM_TOLERANCE = 1e-3
+_WORKING_STATES = 4
+
+
+class Arguments(NamedTuple):
+    params: Any
+    inputs: Any
+    initial_state: Any
+
+    @staticmethod
+    def checked(circuit: Circuit, params: Any, inputs: Any, initial_state: Any) -> "Arguments":
+        if not isinstance(circuit, Circuit):
+            raise TypeError(
+                f"circuit must be a qjax.Circuit, got {type(circuit).__name__}; "
+                "qjax.from_qiskit converts one of Qiskit's"
+            )
+        arguments = Arguments(
+            _angles("params", params, circuit.n_params),
+            _angles("inputs", inputs, circuit.n_inputs),
+            None if initial_state is None else _state(initial_state, circuit.n_qubits),
+        )
+        arguments.batch_shape()
+        return arguments
+
+    def batch_shape(self, **others: tuple[int, ...]) -> tuple[int, ...]:
+        shapes = {name: a.shape[:-1] for name, a in self._asdict().items() if a is not None}
+        return batch_shape(**shapes, **others)
+
+    def dtype(self, *others: Any) -> np.dtype:
+        return real_dtype(*(a for a in self if a is not None), *others)
+
+    def flat(self, dtype: np.dtype) -> "Arguments":
+        """Each as (count, batch). A state that is not normalised becomes NaN."""
+        shape = self.batch_shape()
+
+        def lay(a: Any, dtype: Any) -> Array:
+            a = jnp.zeros(0, dtype) if a is None else a.astype(dtype)
+            return (
+                jnp.broadcast_to(a, (*shape, a.shape[-1])).reshape(math.prod(shape), a.shape[-1]).T
+            )
+
+        state = None
+        if self.initial_state is not None:
+            state = lay(self.initial_state, np.result_type(dtype, np.complex64))
+            state *= jnp.where(abs(linalg.squared(state).sum(0) - 1) < _NORM_TOLERANCE, 1, jnp.nan)
+        return Arguments(lay(self.params, dtype), lay(self.inputs, dtype), state)
+
+
+def _angles(name: str, value: Any, count: int) -> Any:
+    if value is None:
+        if count:
+            raise ValueError(f"the circuit needs {name} of shape (..., {count}), got none")
+        return None
+    value = as_numbers(name, value)
+    if value.shape[-1:] != (count,):
+        raise ValueError(
+            f"{name} must have shape (..., {count}) for this circuit, got {value.shape}"
+        )
+    if value.dtype.kind == "c":
+        raise TypeError(f"{name} must be real, got dtype {value.dtype}")
+    require(name, value, np.isfinite, "finite")
+    return value
+
+
+def _state(value: Any, n_qubits: int) -> Any:
+    value = as_numbers("initial_state", value)
+    if value.shape[-1:] != (2**n_qubits,):
+        raise ValueError(f"initial_state must have shape (..., {2**n_qubits}), got {value.shape}")
+    if is_concrete(value):
+        squares = np.square(np.abs(np.asarray(value)), dtype=float).sum(-1)
+        name = "the squared norm of initial_state"
+        require(name, squares, lambda s: abs(s - 1) < _NORM_TOLERANCE, "1")
+    return value
+
+
+def require_room(n_qubits: int, mixed: bool, batch: int, kept: int, dtype: np.dtype) -> None:
+    """Refuse a run that cannot fit, given the real numbers that each entry of the batch keeps."""
+    bits = n_qubits * (1 + mixed)
+    what = f"a batch of {batch:,} {'density matrices' if mixed else 'states'} of {n_qubits} qubits"
+    way_out = "use fewer qubits or a smaller batch" + ", or sample by trajectories" * mixed
+    if bits > MAX_QUBITS:
+        raise MemoryError(f"{what} cannot fit: the limit is {MAX_QUBITS // (1 + mixed)} qubits")
+    working = _WORKING_STATES * max(dtype.itemsize * 2 << bits, plan().chunk_bytes)
+    require_memory(working + batch * kept * dtype.itemsize, what, way_out)

@@ -1,0 +1,101 @@
+"""Evaluates every angle of a circuit in a few array operations, however many there are.
+
+The *atoms* are the number 1, each symbol, and each function call. An angle is a sparse linear
+combination of them. Arrays of atoms have the batch last.
+"""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from qjax.circuits.angles import Angle, Atom, Call, Symbol
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Sparse:
+    """A linear map from the atoms to an array of this shape."""
+
+    rows: np.ndarray
+    atoms: np.ndarray
+    weights: np.ndarray
+    shape: tuple[int, ...] = field(metadata={"static": True})
+
+    def __call__(self, atoms: Array, modulo_one: bool = False) -> Array:
+        """`modulo_one` drops whole turns from each part, so that long sums keep their digits."""
+        result = jnp.zeros((int(np.prod(self.shape)), atoms.shape[-1]), atoms.dtype)
+        if len(self.rows):
+            parts = atoms.at[self.atoms].get(mode="promise_in_bounds") * self.weights[:, None]
+            parts -= jnp.round(parts) if modulo_one else 0
+            result = result.at[self.rows].add(parts, mode="promise_in_bounds")
+        return result.reshape(*self.shape, atoms.shape[-1])
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Formulas:
+    """Calls of one function at one depth are evaluated together."""
+
+    arguments: tuple[Sparse, ...]
+    functions: tuple[str, ...] = field(metadata={"static": True})
+
+    def __call__(self, *symbols: Array) -> Array:
+        """The atoms, from the values of each source of symbols, (count, batch)."""
+        atoms = jnp.concatenate([jnp.ones((1, symbols[0].shape[1]), symbols[0].dtype), *symbols])
+        for name, arguments in zip(self.functions, self.arguments, strict=True):
+            atoms = jnp.concatenate([atoms, getattr(jnp, name)(*arguments(atoms))])
+        return atoms
+
+
+class Atoms:
+    """Numbers the atoms of some angles."""
+
+    def __init__(self, sources: dict[str, int], angles: Iterable[Angle]) -> None:
+        symbols = [Symbol(source, i) for source, count in sources.items() for i in range(count)]
+        self._depths: dict[Call, int] = {}
+        for angle in angles:
+            self._depth(angle)
+        self._calls = sorted(self._depths, key=self._group)
+        self._index: dict[Atom, int] = {a: i for i, a in enumerate([*symbols, *self._calls], 1)}
+
+    def _depth(self, angle: Angle) -> int:
+        calls = [atom for atom, _ in angle.parts if isinstance(atom, Call)]
+        for call in calls:
+            if call not in self._depths:
+                self._depths[call] = 1 + max(map(self._depth, call.args))
+        return max((self._depths[call] for call in calls), default=0)
+
+    def _group(self, call: Call) -> tuple[int, str]:
+        return self._depths[call], call.function
+
+    def formulas(self) -> Formulas:
+        arguments, functions = [], []
+        for (_, name), group in itertools.groupby(self._calls, self._group):
+            calls = list(group)
+            entries = [((i, j), a) for j, call in enumerate(calls) for i, a in enumerate(call.args)]
+            arguments.append(self.sparse(entries, (len(calls[0].args), len(calls))))
+            functions.append(name)
+        return Formulas(tuple(arguments), tuple(functions))
+
+    def sparse(
+        self,
+        entries: Iterable[tuple[tuple[int, ...], Angle]],
+        shape: tuple[int, ...],
+        in_turns: bool = False,
+    ) -> Sparse:
+        """The map that adds each angle at its place. A turn is 2π."""
+        scale = 1 / (2 * np.pi) if in_turns else 1.0
+        weights: dict[tuple[int, ...], float] = {}
+        for place, angle in entries:
+            parts = [(self._index[atom], weight) for atom, weight in angle.parts]
+            for atom, weight in [(0, angle.constant)] * bool(angle.constant) + parts:
+                weights[*place, atom] = weights.get((*place, atom), 0.0) + weight * scale
+        *places, atoms = np.array(list(weights), np.int32).reshape(-1, len(shape) + 1).T
+        values = np.array(list(weights.values()))
+        values -= np.round(values) * (in_turns & (atoms == 0))
+        return Sparse(np.ravel_multi_index(places, shape).astype(np.int32), atoms, values, shape)

@@ -1,0 +1,186 @@
+"""States, probabilities and expectations of circuits.
+
+Each takes `params` (..., n_params), `inputs` (..., n_inputs) and `initial_state` (..., 2**n), whose
+batch axes broadcast. Final measurements are left out.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from qjax.circuits import checks
+from qjax.circuits.arguments import Arguments
+from qjax.circuits.checks import Wires
+from qjax.circuits.circuit import Circuit
+from qjax.circuits.readouts import Expectations
+from qjax.circuits.simulation import Simulation
+from qjax.circuits.stages import stages
+from qjax.numerics import linalg
+from qjax.numerics.plan import require_memory
+from qjax.operators import PauliSum, Terms
+from qjax.operators.action import traces_with_matrix
+
+
+def pure_simulation(what: str, circuit: Circuit, arguments: Arguments) -> Simulation:
+    if reason := stages(circuit, arguments.initial_state is None).impure:
+        raise ValueError(
+            f"{what} needs a pure state, but this circuit {reason}; use sample or density_matrix"
+        )
+    return Simulation.of(circuit, arguments)[0]
+
+
+def statevector(
+    circuit: Circuit, params: Any = None, *, inputs: Any = None, initial_state: Any = None
+) -> Array:
+    """The amplitudes, (..., 2**n). Qubit 0 is the lowest bit of the index.
+
+    >>> statevector(Circuit(2).add("x", 0)).real.tolist()
+    [0.0, 1.0, 0.0, 0.0]
+    """
+    arguments = Arguments.checked(circuit, params, inputs, initial_state)
+    return _state(pure_simulation("statevector", circuit, arguments))
+
+
+_state = jax.jit(Simulation.state)
+
+
+def chosen(what: str, circuit: Circuit, wires: Wires | None) -> tuple[int, ...]:
+    n = circuit.n_qubits
+    return tuple(range(n)) if wires is None else checks.indices(what, "wire", wires, n)
+
+
+def split(array: Array, wires: tuple[int, ...]) -> Array:
+    """(..., 2**n) as (..., these wires, the rest). The first wire is the lowest bit."""
+    *batch, size = array.shape
+    n = size.bit_length() - 1
+    order = [*reversed(wires), *(wire for wire in reversed(range(n)) if wire not in wires)]
+    bits = array.reshape(math.prod(batch), *(2,) * n).transpose(0, *(n - wire for wire in order))
+    return bits.reshape(*batch, 2 ** len(wires), size >> len(wires))
+
+
+def probs(
+    circuit: Circuit,
+    params: Any = None,
+    *,
+    wires: Wires | None = None,
+    inputs: Any = None,
+    initial_state: Any = None,
+) -> Array:
+    """The chance of each outcome of measuring `wires`, or all of them, as (..., 2**len(wires)).
+
+    The first wire is the lowest bit of the index. Noise and readout error are included exactly.
+    """
+    arguments = Arguments.checked(circuit, params, inputs, initial_state)
+    wires = chosen("probs", circuit, wires)
+    error = circuit.readout_error if any(circuit.readout_error) else None
+    return _probs(Simulation.of(circuit, arguments)[0], error, wires)
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def _probs(run: Simulation, error: tuple[float, float] | None, wires: tuple[int, ...]) -> Array:
+    values = split(run.probs(), wires).sum(-1)
+    if error is None:
+        return values
+
+    def misread(_: int, values: Array) -> Array:
+        """The highest bit, which then becomes the lowest."""
+        zero, one = jnp.split(values, 2, -1)
+        flow = error[0] * zero - error[1] * one
+        return jnp.stack([zero - flow, one + flow], -1).reshape(values.shape)
+
+    return jax.lax.fori_loop(0, len(wires), misread, values)
+
+
+def reduced(run: Simulation, wires: tuple[int, ...]) -> Array:
+    state = split(run.state(), wires)
+    if not run.mixed:
+        return linalg.matmul(state, state.mT.conj())
+    return jnp.einsum("...jrir->...ij", split(jnp.moveaxis(state, -3, -1), wires))
+
+
+def require_matrix_room(arguments: Arguments, wires: int) -> None:
+    needed = math.prod(arguments.batch_shape()) * 6 * arguments.dtype().itemsize * 4**wires
+    require_memory(needed, f"a density matrix of {wires} qubits", "choose fewer wires")
+
+
+def density_matrix(
+    circuit: Circuit,
+    params: Any = None,
+    *,
+    wires: Wires | None = None,
+    inputs: Any = None,
+    initial_state: Any = None,
+) -> Array:
+    """The state of `wires`, or of all of them, with the rest traced out. Noise is exact."""
+    arguments = Arguments.checked(circuit, params, inputs, initial_state)
+    wires = chosen("density_matrix", circuit, wires)
+    require_matrix_room(arguments, len(wires))
+    return _reduced(Simulation.of(circuit, arguments)[0], wires)
+
+
+_reduced = jax.jit(reduced, static_argnums=1)
+
+
+def expval(
+    circuit: Circuit,
+    h: PauliSum | Sequence[PauliSum],
+    params: Any = None,
+    *,
+    inputs: Any = None,
+    initial_state: Any = None,
+) -> Array:
+    """<h> as (...); or for a list of operators, (..., len(h)), from one run of the circuit.
+
+    The operators' batch axes broadcast against the others, and share the runs. Noise is exact,
+    and readout error plays no part.
+
+    >>> from qjax import pauli_sum
+    >>> float(expval(Circuit(3).add("x", 0), pauli_sum(["IIZ"], [1])))
+    -1.0
+    """
+    arguments = Arguments.checked(circuit, params, inputs, initial_state)
+    sums = tuple(h) if isinstance(h, list | tuple) else (h,)
+    if not sums:
+        raise ValueError("h must hold at least one operator, got none")
+    for one in sums:
+        if not isinstance(one, PauliSum):
+            raise TypeError(
+                f"h must come from qjax.ising or qjax.pauli_sum, got {type(one).__name__}"
+            )
+        if one.n_qubits != circuit.n_qubits:
+            raise ValueError(f"h has {one.n_qubits} qubits, but the circuit has {circuit.n_qubits}")
+    arguments.batch_shape(**{f"h[{i}]": one.batch_shape for i, one in enumerate(sums)})
+    like, strings = [one.coefficients for one in sums], sum(len(one.terms) for one in sums)
+    run, bits = Simulation.of(circuit, arguments, strings=strings, like=like)
+    return _expval(run, sums if isinstance(h, list | tuple) else h, bits[: circuit.n_qubits])
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def _expval(run: Simulation, h: PauliSum | tuple[PauliSum, ...], bits: tuple[int, ...]) -> Array:
+    sums = h if isinstance(h, tuple) else (h,)
+    strings = [
+        tuple(sum((mask >> wire & 1) << bit for wire, bit in enumerate(bits)) for mask in string)
+        for one in sums
+        for string in zip(one.terms.flips, one.terms.signs, strict=True)
+    ]
+    distinct = {s: i for i, s in enumerate(sorted(dict.fromkeys(strings), key=lambda s: s[0]))}
+    terms = Terms(len(bits), *zip(*distinct, strict=True))
+    if run.mixed:
+        state = run.state()
+        flat = jnp.moveaxis(state.reshape(-1, *state.shape[-2:]), 0, -1)
+        values = traces_with_matrix(terms, flat).T.reshape(*state.shape[:-2], len(terms))
+    else:
+        values = run.read(Expectations(terms))
+    if list(distinct) != strings:
+        values = values[..., np.array([distinct[string] for string in strings])]
+    if isinstance(h, PauliSum):
+        return (values * h.coefficients).sum(-1)
+    parts = jnp.split(values, np.cumsum([len(one.terms) for one in sums])[:-1], -1)
+    totals = [(part * one.coefficients).sum(-1) for part, one in zip(parts, sums, strict=True)]
+    return jnp.stack(jnp.broadcast_arrays(*totals), -1)

@@ -1,0 +1,127 @@
+"""Shots of a circuit."""
+
+import functools
+import math
+from typing import Any, Literal, get_args
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from qjax.circuits import trajectories
+from qjax.circuits.arguments import Arguments, require_room
+from qjax.circuits.circuit import Circuit
+from qjax.circuits.compiler import Request
+from qjax.circuits.kernel import lanes
+from qjax.circuits.scripts import scripted
+from qjax.circuits.simulation import Simulation
+from qjax.circuits.stages import Stages, stages
+from qjax.numerics.batching import folding, in_chunks
+from qjax.numerics.checks import whole_number
+from qjax.numerics.plan import plan, require_memory
+from qjax.numerics.sampling import bits_of, misread, sample_bits
+
+Method = Literal["auto", "density", "trajectories"]
+
+_MOST_DENSITY_QUBITS = 11
+
+Columns = tuple[int, ...]
+"""For each column of the result, the wire that it is read from at the end, or -1."""
+
+
+def sample(
+    circuit: Circuit,
+    params: Any = None,
+    *,
+    shots: int = 1024,
+    key: Array,
+    inputs: Any = None,
+    initial_state: Any = None,
+    method: Method = "auto",
+) -> Array:
+    """Bits (..., shots, columns): the classical bits if the circuit measures, or else every qubit.
+
+    A shot that runs out of attempts in `repeat_until`, or whose state is NaN, is a row of -1.
+
+    Noise is drawn afresh for each shot. With "density" the shots come from the exact density
+    matrix, and with "trajectories" each is a run of its own. "auto" takes the quicker.
+    """
+    arguments = Arguments.checked(circuit, params, inputs, initial_state)
+    shots = whole_number("shots", shots, 1, 2**31 - 1)
+    if method not in get_args(Method):
+        raise ValueError(f"method must be one of {get_args(Method)}, got {method!r}")
+    from_zero, n = arguments.initial_state is None, circuit.n_qubits
+    parts, batch = stages(circuit, from_zero), math.prod(arguments.batch_shape())
+    columns = tuple(range(n))
+    if parts.measures:
+        columns = tuple(parts.final.get(bit, -1) for bit in range(circuit.n_bits))
+    error = circuit.readout_error if any(circuit.readout_error) else None
+    needed = batch * shots * (len(columns) * (6 if error else 2) + 16)
+    require_memory(needed, f"{batch * shots:,} shots", "take fewer at a time")
+
+    if not _by_trajectories(parts, n, shots, method):
+        return _from_state(Simulation.of(circuit, arguments)[0], key, error, columns, shots)
+    require_room(n, False, batch, 0 if from_zero else 4 << n, arguments.dtype())
+    script = scripted(Request(circuit, arguments.dtype(), plan(), from_zero, False, True))
+    return _from_trajectories(script, arguments, key, error, columns, shots, parts.measures)
+
+
+def _by_trajectories(parts: Stages, n: int, shots: int, method: Method) -> bool:
+    if method == "density" and parts.dynamic:
+        raise ValueError('a circuit that measures midway or branches needs method="trajectories"')
+    if method != "auto":
+        return method == "trajectories"
+    return parts.dynamic or (bool(parts.impure) and (n > _MOST_DENSITY_QUBITS or 2**n > 4 * shots))
+
+
+def _recorded(
+    qubits: Array, earlier: Any, void: Array, key: Array, error: Any, columns: Columns
+) -> Array:
+    """The result's columns, from the qubits (..., n) as they are at the end."""
+    bits = qubits if columns == tuple(range(qubits.shape[-1])) else qubits[..., np.array(columns)]
+    if error is not None:
+        bits = misread(bits == 1, jax.random.uniform(key, bits.shape), error)
+    bits = jnp.where(np.array(columns) < 0, earlier, bits.astype(jnp.int8))
+    return jnp.where(void[..., None], -1, bits)
+
+
+@functools.partial(jax.jit, static_argnums=(3, 4))
+def _from_state(run: Simulation, key: Array, error: Any, columns: Columns, shots: int) -> Array:
+    key, error_key = jax.random.split(key)
+    qubits = sample_bits(key, run.probs(), shots)
+    return _recorded(qubits, 0, qubits[..., 0] < 0, error_key, error, columns)
+
+
+@functools.partial(jax.jit, static_argnums=(4, 5, 6))
+def _from_trajectories(
+    script: trajectories.Script,
+    arguments: Arguments,
+    key: Array,
+    error: Any,
+    columns: Columns,
+    shots: int,
+    measures: bool,
+) -> Array:
+    shape, dtype = arguments.batch_shape(), script.deviations.dtype
+    key, error_key = jax.random.split(key)
+
+    def run(keys: Array, flat: Arguments, script: trajectories.Script, error: Any) -> Any:
+        def chunk(entry: Array, shot: Array) -> Any:
+            params, inputs, state = jax.tree.map(lambda a: a[entry].T, flat)
+            if script.first_state is not None:
+                state = jnp.repeat(script.first_state[:, None], len(entry), 1)
+            own = jax.vmap(jax.random.fold_in)(keys[entry], shot)
+            return trajectories.shots(script, error, own, params, inputs, state)
+
+        places = (a.ravel() for a in jnp.indices((len(keys), shots)))
+        results = in_chunks(chunk, lanes(script.program, dtype.itemsize), *places)
+        return jax.tree.map(lambda a: a.reshape(len(keys), shots, *a.shape[1:]), results)
+
+    flat = jax.tree.map(jnp.transpose, arguments.flat(dtype))
+    keys = jax.random.split(key, math.prod(shape))
+    typed = keys if keys.ndim == 1 else jax.random.wrap_key_data(keys)
+    earlier, index, void = folding(run, script, error)(typed, flat)
+    qubits = bits_of(index, script.program.n_qubits)
+    bits = _recorded(qubits, earlier if measures else 0, void, error_key, error, columns)
+    return bits.reshape(*shape, shots, len(columns))

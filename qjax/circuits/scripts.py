@@ -1,0 +1,168 @@
+"""Compiles a circuit into the entries that `trajectories` works through."""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from qjax.circuits import trajectories
+from qjax.circuits.angles import Angle
+from qjax.circuits.channels import MEASUREMENT, Channel
+from qjax.circuits.compiler import Request, atoms_of
+from qjax.circuits.gates import STANDARD, Rotation
+from qjax.circuits.instructions import Block, Condition, Gate, Instruction, Measure, Noise
+from qjax.circuits.lowering import Op, lowered, simplified
+from qjax.circuits.program import assemble, on_device
+from qjax.circuits.schedule import Step, schedule, strategies
+from qjax.circuits.stages import stages
+from qjax.circuits.trajectories import ALWAYS, RAN_OUT, UNUSED, Entries, Script
+
+
+class _Entry:
+    def __init__(self, guard: int) -> None:
+        self.guard, self.target = guard, UNUSED
+        self.ops: list[Op] = []
+        self.action: Noise | Condition | None = None
+
+
+class _Writer:
+    def __init__(self, n_bits: int) -> None:
+        self.entries = [_Entry(ALWAYS)]
+        self.n_bits = self.rows = n_bits
+        self.deviations: list[float] = []
+        self.errors: list[np.ndarray] = []
+        self.error_parts: list[tuple[int, int]] = []
+
+    def write(self, body: Iterable[Instruction], guard: int, depth: int = 0) -> None:
+        for instruction in body:
+            if isinstance(instruction, Gate):
+                self._open(guard).ops += lowered(self._noisy(instruction))
+            elif isinstance(instruction, Measure):
+                self._act(guard, Noise(MEASUREMENT, instruction.wires), instruction.bit)
+            elif isinstance(instruction, Block):
+                self._block(instruction, guard, depth)
+            elif instruction.channel.pauli_weights is None:
+                self._act(guard, instruction, UNUSED)
+            else:
+                self._pauli_error(instruction.channel.pauli_weights, instruction.wires, guard)
+
+    def _open(self, guard: int) -> _Entry:
+        if self.entries[-1].action or self.entries[-1].guard != guard:
+            self.entries.append(_Entry(guard))
+        return self.entries[-1]
+
+    def _act(self, guard: int, action: Noise | Condition, target: int) -> None:
+        entry = self._open(guard)
+        entry.action, entry.target = action, target
+
+    def _block(self, block: Block, guard: int, depth: int) -> None:
+        # Each depth of nesting has two guards.
+        inner, other = self.n_bits + 2 * depth, self.n_bits + 2 * depth + 1
+        self.rows = max(self.rows, other + 1)
+        fails = replace(block.condition, negated=not block.condition.negated)
+        if block.attempts is None:
+            self._act(guard, block.condition, inner)
+            if block.otherwise:
+                self._act(guard, fails, other)
+            self.write(block.body, inner, depth + 1)
+            self.write(block.otherwise, other, depth + 1)
+            return
+        for attempt in range(1, block.attempts + 1):
+            self.write(block.body, guard, depth + 1)
+            self._act(guard, fails, RAN_OUT if attempt == block.attempts else inner)
+            guard = inner
+
+    def _noisy(self, gate: Gate) -> Gate:
+        if not gate.angle_noise:
+            return gate
+        factors, angles = gate.definition.factors, list(gate.angles)
+        for i in sorted({f.angle for f in factors if isinstance(f, Rotation) and not f.sets_axis}):
+            angles[i] += Angle.symbol("shifts", len(self.deviations))
+            self.deviations.append(gate.angle_noise)
+        return replace(gate, angles=tuple(angles))
+
+    def _pauli_error(self, weights: np.ndarray, wires: tuple[int, ...], guard: int) -> None:
+        """Up to a phase, X and Z are half turns. A string's binary digits say which strike."""
+        strings = np.arange(len(weights))
+        # In base 4 the digits are I, X, Y and Z. Trade the last two, so that Y is X and Z.
+        weights = weights[strings ^ (strings >> 1 & 0x55)]
+        for digit in range(2 * len(wires)):
+            if weights[strings >> digit & 1 == 1].sum() > 1e-14:
+                angle = np.pi * Angle.symbol("strikes", len(self.error_parts))
+                self.error_parts.append((len(self.errors), digit))
+                turn = Gate(STANDARD["rz" if digit % 2 else "rx"], (wires[digit // 2],), (angle,))
+                self._open(guard).ops += lowered(turn)
+        self.errors.append(np.cumsum(weights)[:-1])
+
+
+def _stacked(arrays: list[np.ndarray], ndim: int, fill: float) -> np.ndarray:
+    shape = np.max([(1,) * ndim, *(a.shape for a in arrays)], 0)
+    table = np.full((len(arrays), *shape), fill, np.result_type(fill, *arrays))
+    for row, array in zip(table, arrays, strict=True):
+        row[tuple(map(slice, array.shape))] = array
+    return table
+
+
+@functools.lru_cache(maxsize=32)
+def scripted(request: Request) -> Script:
+    circuit, n = request.circuit, request.circuit.n_qubits
+    parts, writer = stages(circuit, request.from_zero), _Writer(circuit.n_bits)
+    writer.write(parts.body, ALWAYS)
+    writer.entries.append(_Entry(ALWAYS))
+    used = [entry.action.channel for entry in writer.entries if isinstance(entry.action, Noise)]
+    channels: dict[Channel, int] = {c: i for i, c in enumerate(dict.fromkeys([MEASUREMENT, *used]))}
+    lowerings = [simplified(entry.ops, n) for entry in writer.entries]
+    everything = [op for ops, _ in lowerings for op in ops]
+    # Runs between channels are mostly short, and a narrow block does them as well as a wide one.
+    width = min(request.plan.block_widths) if used else request.plan.block_widths[0]
+    choices = strategies(everything, n, [width], low=0, builds=False)
+
+    order = tuple(range(n))
+    steps, rows = [Step(order, [], order, [])], []
+
+    def add_row(guard: int, new: list[Step], entry: _Entry | None = None) -> None:
+        action, wanted = entry and entry.action, np.full(circuit.n_bits, -1)
+        kind, channel, negated = trajectories.NOTHING, 0, False
+        if isinstance(action, Noise):
+            kind, channel = trajectories.CHANNEL, channels[action.channel]
+        elif isinstance(action, Condition):
+            kind, negated = trajectories.TEST, action.negated
+            wanted[list(action.bits)] = [action.value >> i & 1 for i in range(len(action.bits))]
+        target = entry.target if entry else UNUSED
+        rows.append(
+            (len(steps), len(steps) + len(new), guard, kind, target, channel, wanted, negated)
+        )
+        steps.extend(new)
+
+    for entry, (ops, places) in zip(writer.entries, lowerings, strict=True):
+        end = tuple(range(n)) if entry is writer.entries[-1] else order
+        if isinstance(entry.action, Noise):
+            end = (*(wire for wire in order if wire not in entry.action.wires), *entry.action.wires)
+        # Shots that a guard leaves out must stay in the same order as the others.
+        middle = end if entry.guard == ALWAYS else order
+        new = schedule(ops, n, order, tuple(places[wire] for wire in middle), choices)[1]
+        if middle != end:
+            add_row(entry.guard, new)
+            add_row(ALWAYS, [Step(middle, [], end, [])])
+            new = []
+        add_row(entry.guard, new, entry)
+        order = end
+
+    atoms = atoms_of(
+        circuit, everything, shifts=len(writer.deviations), strikes=len(writer.error_parts)
+    )
+    size = max(2**channel.n_qubits for channel in channels)
+    widened = [np.kron(c.operators.array, np.eye(size >> c.n_qubits)) for c in channels]
+    script = Script(
+        assemble(steps, choices[0], atoms),
+        atoms.formulas(),
+        parts.first_state(n),
+        Entries(*map(np.array, zip(*rows, strict=True))),
+        _stacked(widened, 3, 0.0),
+        np.arange(-writer.rows + UNUSED, 0) == ALWAYS,
+        np.array(writer.deviations, float),
+        _stacked(writer.errors, 1, 1.0),
+        np.array(writer.error_parts, int).reshape(-1, 2),
+    )
+    return on_device(script, request.dtype)

@@ -1,0 +1,78 @@
+"""One run of a circuit: checked, compiled, and ready to be read out under `jit`."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from qjax.circuits.arguments import Arguments, require_room
+from qjax.circuits.circuit import Circuit
+from qjax.circuits.compiler import Compiled, Request, compiled
+from qjax.circuits.kernel import Evolution
+from qjax.circuits.readouts import Amplitudes, Probabilities, Readout
+from qjax.circuits.stages import stages
+from qjax.numerics.derivatives import evaluate
+from qjax.numerics.plan import plan
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Simulation:
+    compiled: Compiled
+    arguments: Arguments
+    mixed: bool = field(metadata={"static": True})
+    """Whether the state is a density matrix."""
+
+    @staticmethod
+    def of(
+        circuit: Circuit, arguments: Arguments, *, strings: int = 0, like: Any = ()
+    ) -> tuple["Simulation", tuple[int, ...]]:
+        """Also the bit at which each wire ends.
+
+        That is the wire's own, unless only the expectations of so many `strings` will be read.
+        """
+        from_zero, dtype = arguments.initial_state is None, arguments.dtype(*like)
+        mixed, n = bool(stages(circuit, from_zero).impure), circuit.n_qubits
+        in_order = mixed or not strings
+        kept = 4 << n * (1 + mixed) if in_order or not from_zero else strings
+        require_room(n, mixed, math.prod(arguments.batch_shape()), kept, dtype)
+        tables, bits = compiled(Request(circuit, dtype, plan(), from_zero, mixed, in_order))
+        return Simulation(tables, arguments, mixed), bits
+
+    @property
+    def n_qubits(self) -> int:
+        return self.compiled.program.n_qubits // (1 + self.mixed)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.finfo(self.compiled.program.constants.dtype).dtype
+
+    def read(self, readout: Readout) -> Array:
+        program, formulas, first_state = self.compiled
+        params, inputs, state = self.arguments.flat(self.dtype)
+        rows = [atoms := formulas(params, inputs)]
+        if first_state is not None:
+            state = jnp.broadcast_to(first_state[:, None], (len(first_state), atoms.shape[1]))
+        if state is not None:
+            if self.mixed:
+                state = (state.conj()[:, None] * state).reshape(len(state) ** 2, -1)
+            rows += [state.real, state.imag]
+        kernel = Evolution(readout, len(atoms), reversible=not self.mixed)
+        values, _ = evaluate(kernel, jnp.concatenate(rows).T, program)
+        return values.reshape(*self.arguments.batch_shape(), *values.shape[1:])
+
+    def state(self) -> Array:
+        """The statevector, or the density matrix."""
+        parts = self.read(Amplitudes())
+        state, size = lax.complex(parts[..., 0, :], parts[..., 1, :]), 2**self.n_qubits
+        return state.reshape(*state.shape[:-1], size, size).mT if self.mixed else state
+
+    def probs(self) -> Array:
+        if not self.mixed:
+            return self.read(Probabilities())
+        diagonal = self.read(Amplitudes())[..., 0, :: 2**self.n_qubits + 1]
+        return diagonal - lax.stop_gradient(jnp.minimum(diagonal, 0))

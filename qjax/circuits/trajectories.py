@@ -1,0 +1,137 @@
+"""Samples a circuit shot by shot, with the shots on the lanes.
+
+A circuit becomes a list of *entries*, which one loop works through. An entry runs some of a
+program's steps, and may then apply a channel, which picks one Kraus operator for each shot, or test
+the classical bits. Each has a guard, a bit that says in which shots it acts; so a conditioned gate
+is a test and a guarded entry, and a repeat is one of those for each attempt.
+
+Angle noise and random Pauli errors need no entry. They are angles, drawn for each shot.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from qjax.circuits import engine
+from qjax.circuits.formulas import Formulas
+from qjax.circuits.program import Program
+from qjax.circuits.readouts import Probabilities
+from qjax.numerics import linalg
+from qjax.numerics.sampling import misread, sample_indices
+
+NOTHING, CHANNEL, TEST = range(3)
+ALWAYS, RAN_OUT, UNUSED = -1, -2, -3
+"""Rows at the end of the table of bits. The circuit's own come first, and then the guards."""
+
+
+class Entries(NamedTuple):
+    first: Any
+    last: Any
+    guard: Any
+    action: Any
+    target: Any
+    """The bit that gets the channel's outcome, or the test's."""
+    channel: Any
+    wanted: Any
+    """(entries, classical bits): the value that a test asks of each bit, or -1."""
+    negated: Any
+
+
+class Script(NamedTuple):
+    program: Program
+    formulas: Formulas
+    first_state: Any
+    entries: Entries
+    channels: Any
+    """(channels, operators, K, K), on the highest bits, padded with zero operators."""
+    blank_bits: Any
+    deviations: Any
+    """The standard deviation of each noisy angle."""
+    error_chances: Any
+    """(errors, strings): each Pauli channel's running total of chances."""
+    error_parts: Any
+    """(symbols, 2): for each symbol, which error it belongs to, and which digit of its string."""
+
+
+def _noise(script: Script, key: Array) -> Array:
+    """One shot's random symbols: the errors in angles, then whether each X or Z error strikes."""
+    angle_key, error_key = jax.random.split(key)
+    dtype = script.deviations.dtype
+    shifts = script.deviations * jax.random.normal(angle_key, script.deviations.shape, dtype)
+    if not len(script.error_parts):
+        return shifts
+    draws = jax.random.uniform(error_key, (len(script.error_chances), 1), dtype)
+    strings = (draws >= script.error_chances).sum(1)
+    strikes = strings[script.error_parts[:, 0]] >> script.error_parts[:, 1] & 1
+    return jnp.concatenate([shifts, strikes.astype(dtype)])
+
+
+def _collapsed(operators: Array, state: Array, acts: Array, draws: Array) -> tuple[Array, Array]:
+    """The state after one of the operators, chosen by its chance in each lane; and which."""
+    real, lanes = engine.real_form(operators), state.shape[-1]
+    size = real.shape[-1]
+    parts = state.reshape(size, -1, lanes)
+    gram = (parts[:, None] * parts).sum(2).reshape(-1, lanes)
+    chances = linalg.matmul(linalg.matmul(real.mT, real).reshape(len(real), -1), gram)
+    # Rounding must not give an impossible outcome a sliver.
+    chances = jnp.where(chances > 4 * jnp.finfo(state.dtype).eps, chances, 0)
+    totals = jnp.cumsum(chances, 0)
+    outcome = (totals < (1 - draws) * totals[-1]).sum(0)
+    picked = outcome == jnp.arange(len(real))[:, None]
+    weights = jnp.where(picked, lax.rsqrt(chances), 0)
+    matrix = linalg.einsum("kij,kl->ijl", real, weights)
+    matrix = jnp.where(acts, matrix, jnp.eye(size, dtype=state.dtype)[..., None])
+    return linalg.product(matrix, parts).reshape(state.shape), outcome
+
+
+def shots(
+    script: Script, error: Any, keys: Array, params: Array, inputs: Array, state: Array | None
+) -> tuple[Array, Array, Array]:
+    """For each lane: the bits so far, a draw of the last state's index, and whether both are void."""
+    program, entries, lanes = script.program, script.entries, len(keys)
+    noise_keys, channel_keys, last_keys = jax.vmap(lambda key: jax.random.split(key, 3))(keys).T
+    noise = jax.vmap(lambda key: _noise(script, key), out_axes=1)(noise_keys)
+    numbers = engine.numbers(program, script.formulas(params, inputs, noise))
+    shape = (len(entries.first), 2)
+    draws = jax.vmap(lambda k: jax.random.uniform(k, shape, noise.dtype), out_axes=2)(channel_keys)
+
+    def step(index: Array, state: Array) -> Array:
+        row = jax.tree.map(lambda a: a[index], (program.tables, numbers))
+        return engine.step(program, state, *row)
+
+    def enter(carry: tuple[Array, Array], row: tuple[Entries, Array]) -> tuple[Any, None]:
+        (state, bits), (entry, draws) = carry, row
+        acts = bits[entry.guard]
+
+        def run(state: Array) -> Array:
+            return lax.fori_loop(entry.first, entry.last, step, state)
+
+        def apply_channel(state: Array) -> tuple[Array, Array]:
+            state, outcome = _collapsed(script.channels[entry.channel], state, acts, draws[0])
+            read = misread(outcome == 1, draws[1], error)
+            return state, jnp.where(acts, read, bits[entry.target])
+
+        def test(state: Array) -> tuple[Array, Array]:
+            wanted = entry.wanted[:, None]
+            holds = ((wanted < 0) | (bits[: len(wanted)] == wanted)).all(0)
+            kept = bits[RAN_OUT] & (entry.target == RAN_OUT)
+            return state, acts & (holds ^ entry.negated) | kept
+
+        state = lax.cond(
+            acts.any(), lambda old: jnp.where(acts, run(old), old), lambda old: old, state
+        )
+        actions = [lambda state: (state, acts), apply_channel, test]
+        state, bit = lax.switch(entry.action, actions, state)
+        return (state, bits.at[entry.target].set(bit)), None
+
+    if state is None:
+        state = engine.zero_state(program, lanes, noise.dtype)
+    else:
+        state = jnp.stack([state.real, state.imag])
+    bits = jnp.broadcast_to(script.blank_bits[:, None], (len(script.blank_bits), lanes))
+    (state, bits), _ = lax.scan(enter, (state, bits), (entries, draws))
+    probs = Probabilities().measure(state)
+    index = jax.vmap(lambda key, p: sample_indices(key, p, 1)[0], (0, 1))(last_keys, probs)
+    return bits[: entries.wanted.shape[1]], index, bits[RAN_OUT] | jnp.isnan(probs).any(0)
