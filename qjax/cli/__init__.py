@@ -6,19 +6,24 @@ from collections.abc import Sequence
 import tyro
 
 from qjax.cli.train import Train
+from qjax.cli.validate import Validate
 
 
 def main(args: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     command = tyro.extras.subcommand_cli_from_dict(
-        {"train": Train}, prog="qjax", description="Neural networks with qubit layers.", args=args
+        {"train": Train, "validate": Validate},
+        prog="qjax",
+        description="Neural networks with qubit layers.",
+        args=args,
     )
     try:
         command.run()
-    except (ValueError, OSError, MemoryError, ArithmeticError) as error:
+    except (ValueError, OSError, MemoryError, ArithmeticError, ModuleNotFoundError) as error:
         print(f"qjax: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("qjax: interrupted; --resume goes on from the last checkpoint", file=sys.stderr)
+        hint = "; --resume goes on from the last checkpoint" if isinstance(command, Train) else ""
+        print(f"qjax: interrupted{hint}", file=sys.stderr)
         return 130
     return 0
