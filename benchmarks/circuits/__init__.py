@@ -1,0 +1,1 @@
+"""Times qjax beside other circuit simulators."""
