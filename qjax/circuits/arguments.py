@@ -96,5 +96,5 @@ def require_room(n_qubits: int, mixed: bool, batch: int, kept: int, dtype: np.dt
     way_out = "use fewer qubits or a smaller batch" + ", or sample by trajectories" * mixed
     if bits > MAX_QUBITS:
         raise MemoryError(f"{what} cannot fit: the limit is {MAX_QUBITS // (1 + mixed)} qubits")
-    working = _WORKING_STATES * max(dtype.itemsize * 2 << bits, plan().chunk_bytes)
+    working = _WORKING_STATES * max(dtype.itemsize * 2 << bits, plan().circuit_bytes)
     require_memory(working + batch * kept * dtype.itemsize, what, way_out)

@@ -1,19 +1,22 @@
-"""From a circuit to a program, by way of `lowering`, `schedule` and `program`."""
+"""From a circuit to a program, by way of `lowering`, `pruning`, `strategies` and `program`."""
 
 import functools
 from typing import NamedTuple
 
 import numpy as np
 
+from qjax.circuits import pruning
 from qjax.circuits.circuit import Circuit
 from qjax.circuits.density import doubled
 from qjax.circuits.formulas import Atoms, Formulas
 from qjax.circuits.instructions import Gate
 from qjax.circuits.lowering import Op, Phase, lowered, simplified
 from qjax.circuits.program import Program, assemble, on_device
-from qjax.circuits.schedule import Step, schedule, strategies
+from qjax.circuits.readouts import Amplitudes, Expectations, Readout
 from qjax.circuits.stages import stages
+from qjax.circuits.strategies import cheapest
 from qjax.numerics.plan import Plan
+from qjax.operators import Terms
 
 
 class Compiled(NamedTuple):
@@ -29,10 +32,6 @@ class Request(NamedTuple):
     dtype: np.dtype
     plan: Plan
     from_zero: bool
-    mixed: bool
-    """Whether the program acts on a density matrix."""
-    in_order: bool
-    """Whether wire i must end at bit i. Leaving the wires where they lie saves a step."""
 
 
 def atoms_of(circuit: Circuit, ops: list[Op], **more: int) -> Atoms:
@@ -41,23 +40,32 @@ def atoms_of(circuit: Circuit, ops: list[Op], **more: int) -> Atoms:
 
 
 @functools.lru_cache(maxsize=128)
-def compiled(request: Request) -> tuple[Compiled, tuple[int, ...]]:
-    """The program's tables on the device, and the bit at which each wire ends."""
-    circuit, plan = request.circuit, request.plan
-    parts, n = stages(circuit, request.from_zero), circuit.n_qubits
+def compiled(request: Request, readout: Readout) -> tuple[Compiled, Readout]:
+    """The program's tables on the device, and the readout that stands for this one after them.
+
+    A circuit with no statevector gets a program for the amplitudes of its density matrix.
+    """
+    circuit, n = request.circuit, request.circuit.n_qubits
+    parts = stages(circuit, request.from_zero)
     first_state = parts.first_state(n)
-    if request.mixed:
-        raw, n = doubled(parts.body, n), 2 * n
+    from_zero = request.from_zero and first_state is None
+    if parts.impure:
+        raw, n, readout = doubled(parts.body, n), 2 * n, Amplitudes()
     else:
         raw = (op for gate in parts.body if isinstance(gate, Gate) for op in lowered(gate))
     ops, places = simplified(raw, n)
 
-    solo = n >= plan.solo_qubits
-    start = None if request.from_zero and first_state is None else tuple(range(n))
-    end = tuple(places) if request.in_order else None
-    choices = strategies(ops, n, plan.block_widths, plan.row_bits * solo, builds=solo)
-    strategy, steps = schedule(ops, n, start, end, choices)
-    steps = steps or [Step(tuple(range(n)), [], tuple(range(n)), [])]
+    end: tuple[int, ...] | None = tuple(places)
+    if not isinstance(readout, Amplitudes):
+        terms = Terms(n, (0,), (2**n - 1,))
+        if isinstance(readout, Expectations):
+            # Strings can follow their wires to wherever they end, which saves a step.
+            terms, end = readout.terms.on(places), None
+        ops, terms = pruning.before(pruning.from_zero(ops) if from_zero else ops, terms, bool(end))
+
+    strategy, segments = cheapest(ops, n, from_zero, end, request.plan)
+    if not end:
+        readout = Expectations(terms.on([segments[-1][-1].order.index(w) for w in range(n)]))
     atoms = atoms_of(circuit, ops)
-    tables = Compiled(assemble(steps, strategy, atoms), atoms.formulas(), first_state)
-    return on_device(tables, request.dtype), tuple(map(steps[-1].order.index, places))
+    tables = Compiled(assemble(segments, strategy, atoms), atoms.formulas(), first_state)
+    return on_device(tables, request.dtype), readout

@@ -1,12 +1,14 @@
-"""Runs a program's steps on a state, forwards and backwards.
+"""Runs a program's steps on a chunk of states, forwards and backwards.
 
-A state is real, of shape (2, rows, 2**low · lanes): the real and imaginary parts, the high bits of
-the index, and then the low bits with the batch. Real matrix products are several times quicker than
-complex ones, and a permutation of whole rows is little more than a copy.
+A chunk is real, of shape (entries, 2, rows, row): the real and imaginary parts, the high bits of the
+index, and then the rest. Real matrix products are several times quicker than complex ones, and a
+permutation of whole rows is little more than a copy.
+
+Large states go on the first axis, each with blocks of its own, and a row is their low bits. Small
+ones have no low bits: a row is then the batch, which shares every block.
 """
 
 import functools
-import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -16,7 +18,7 @@ import numpy as np
 import scipy.linalg
 from jax import Array, lax
 
-from qjax.circuits.program import Move, Program, Tables
+from qjax.circuits.program import Move, Program, Row, Segment
 from qjax.numerics import linalg
 from qjax.numerics.batching import unfused
 from qjax.numerics.turns import sine
@@ -26,112 +28,165 @@ class Numbers(NamedTuple):
     """What the atoms decide, with one row for each step."""
 
     turns: Array
-    """(steps, A, B, lanes)."""
+    """(steps, A, B, batch)."""
     blocks: Array
-    """(steps, 2K, 2K). Blocks that hold parameters need there to be one lane."""
+    """(steps, entries or 1, 2K, 2K); or K by K where all are real."""
 
 
-def real_form(matrix: Array) -> Array:
-    """A complex matrix as the real one that acts on real parts stacked above imaginary parts."""
-    return jnp.block([[matrix.real, -matrix.imag], [matrix.imag, matrix.real]])
+def enter(array: Array, low: int) -> Array:
+    """(..., 2**n, batch) as (entries, ..., rows, row)."""
+    if not low:
+        return array[None]
+    return jnp.moveaxis(array, -1, 0).reshape(array.shape[-1], *array.shape[:-2], -1, 2**low)
+
+
+def leave(array: Array, low: int) -> Array:
+    return jnp.moveaxis(array.reshape(*array.shape[:-2], -1), 0, -1) if low else array[0]
+
+
+def zero_state(program: Program, batch: int, dtype: np.dtype) -> Array:
+    low, n = program.low, program.segments[0].n_qubits
+    shape = (batch, 2, 2 ** (n - low), 2**low) if low else (1, 2, 2**n, batch)
+    index = sum(lax.broadcasted_iota(np.int32, shape, axis) for axis in (1, 2, 3)[: 2 + bool(low)])
+    return jnp.asarray(index == 0, dtype)
 
 
 def numbers(program: Program, atoms: Array) -> Numbers:
-    blocks, later = program.constants[0], program.constants[1:]
-    if len(later):
-        signs = scipy.linalg.hadamard(blocks.shape[-1], atoms.dtype)
-        turns = linalg.matmul(program.block_phases(atoms, modulo_one=True)[..., 0], signs)
-        phases = lax.complex(sine(turns + 0.25), sine(turns))
+    blocks = program.blocks[:, None]
+    if program.builds:
+        # Each block's first K columns decide it. Phases turn their two halves into each other.
+        size = blocks.shape[-1] // 2
+        signs = scipy.linalg.hadamard(size, atoms.dtype)
+        turns = linalg.einsum("ij,gsjb->gsbi", signs, program.block_phases(atoms))
+        cos, sin = sine(turns + 0.25), sine(turns)
 
-        def layer(blocks: Array, row: tuple[Array, Array]) -> tuple[Array, None]:
-            return linalg.matmul(row[0], row[1][..., None] * blocks), None
+        def layer(columns: Array, row: tuple[Array, Array, Array]) -> tuple[Array, None]:
+            constant, cos, sin = row[0], row[1][:, :, None], row[2][:, :, None]
+            real, imaginary = jnp.split(columns, 2, -1)
+            turned = jnp.concatenate(
+                [cos * real - sin * imaginary, sin * real + cos * imaginary], -1
+            )
+            return linalg.einsum("sbjk,sik->sbji", turned, constant), None
 
-        blocks, _ = lax.scan(layer, blocks, (later, phases))
-    return Numbers(program.phases(atoms, modulo_one=True), real_form(blocks))
+        start = jnp.repeat(blocks[..., :size].mT, atoms.shape[-1], 1)
+        real, imaginary = jnp.split(lax.scan(layer, start, (program.layers, cos, sin))[0].mT, 2, -2)
+        blocks = jnp.block([[real, -imaginary], [imaginary, real]])
+    return Numbers(program.phases(atoms), blocks)
 
 
-def _span(columns: Array) -> Array:
-    """Entry i is the XOR of the columns at the set bits of i."""
-    index = jnp.arange(2 ** len(columns), dtype=jnp.int32)
-    parts = (-(index >> bit & 1) & columns[bit] for bit in range(len(columns)))
-    return functools.reduce(operator.xor, parts, jnp.zeros_like(index))
+def permuted(state: Array, rows: Array, within: Array | None) -> Array:
+    """Read each row from the amplitude at `rows` (2, rows), XORed with `within` along the row.
 
-
-def read(array: Array, index: Array) -> Array:
-    return array.at[index].get(
+    Imaginary parts count on from the real ones. With no `within`, `rows` counts whole rows.
+    """
+    size = rows.size if within is None else rows.size * len(within)
+    index = rows + size * jnp.arange(len(state), dtype=rows.dtype)[:, None, None]
+    if within is None:
+        flat = state.reshape(index.size, -1)
+    else:
+        flat, index = state.reshape(-1), index[..., None] ^ within
+    return flat.at[index].get(
         mode="promise_in_bounds", unique_indices=True, wrap_negative_indices=False
     )
 
 
-class _Permutation(NamedTuple):
-    rows: Array
-    """(2, rows): the source of each row's first amplitude, counting imaginary parts on from real."""
-    within: Array
-    """(2**low,): what is XORed with that, along the row."""
-
-    @staticmethod
-    def of(program: Program, columns: Array) -> "_Permutation":
-        parts = jnp.array([[0], [2**program.n_qubits]], jnp.int32)
-        return _Permutation(parts ^ _span(columns[program.low :]), _span(columns[: program.low]))
-
-    def __call__(self, state: Array, move: Move, other_part: bool = False) -> Array:
-        rows, low = self.rows[:: -1 if other_part else 1], len(self.within).bit_length() - 1
-        if move.keeps_rows:
-            return read(state.reshape(rows.size, -1), rows >> low)
-        return read(state.reshape(-1), rows[..., None] ^ self.within)
+def _moved(state: Array, spans: tuple, move: Move, other_part: bool = False) -> Array:
+    within, middle, top = spans
+    count, low = state.shape[2], len(within).bit_length() - 1
+    rows = (top[: count // len(middle), None] ^ middle).ravel() ^ np.int32(
+        [[count << low], [0]] if other_part else [[0], [count << low]]
+    )
+    return permuted(state, rows >> low, None) if move.keeps_rows else permuted(state, rows, within)
 
 
-def _term_values(terms: Array, bits: int, dtype: np.dtype) -> Array:
-    """(2**bits, terms)."""
-    index = jnp.arange(2**bits, dtype=jnp.int32)[:, None]
-    signs, controls, values = terms.T
-    sign = 1 - 2 * (lax.population_count(index & signs) & 1)
-    return jnp.where(index & controls == values, sign, 0).astype(dtype)
+def term_values(terms: Any, count: int, dtype: np.dtype) -> Array:
+    """The terms (3, terms) at the first `count` indices, as (count, terms)."""
+    index = jnp.arange(count, dtype=jnp.int32)[:, None]
+    sign = 1 - 2 * (lax.population_count(index & terms[0]) & 1)
+    return jnp.where(index & terms[1] == terms[2], sign, 0).astype(dtype)
 
 
-def _spread(program: Program, tables: Tables, turns: Array) -> Array:
-    """The turns of every amplitude, (rows, 2**low · lanes), from those of the terms."""
-    high = _term_values(tables.high_terms, program.n_qubits - program.low, turns.dtype)
-    by_row = linalg.matmul(high, turns.reshape(len(turns), -1))
-    if not program.low:
-        return by_row
-    return linalg.matmul(by_row, _term_values(tables.low_terms, program.low, turns.dtype).T)
+def _spread(row: Row, low: int, count: int, turns: Array) -> Array:
+    """The turns of every amplitude, (entries, rows, row), from those of the terms."""
+    high = term_values(row.high_terms, count, turns.dtype)
+    if not low:
+        return linalg.matmul(high, turns[:, 0])[None]
+    by_row = linalg.einsum("ra,abe->erb", high, turns)
+    return linalg.matmul(by_row, term_values(row.low_terms, 2**low, turns.dtype).T)
 
 
-def _cos_sin(turns: Array) -> Array:
-    return unfused(lambda t: sine(t + jnp.array([0.25, 0], t.dtype)[:, None, None]), turns)
+def _turned(turns: Array, sign: int) -> Callable[[Array, Array], Array]:
+    """Multiplication by phases, given a state and the same with its two parts swapped."""
+    quarter = np.array([0.25, 0], turns.dtype)[:, None, None]
+    both = unfused(lambda turns: sine(turns[:, None] + quarter), turns)
+    signs = np.array([-sign, sign], turns.dtype)[:, None, None]
+    return lambda state, swapped: both[:, :1] * state + signs * both[:, 1:] * swapped
 
 
-def _signed(part: Array) -> Array:
-    return part * jnp.array([-1, 1], part.dtype)[:, None, None]
-
-
-def _by_move(program: Program, tables: Tables, function: Callable, *args: Any) -> Any:
+def _by_move(segment: Segment, row: Row, function: Callable, *args: Any) -> Any:
     """Branch on the step's move. That also keeps XLA from fusing it into the product's reshape."""
-    branches = [functools.partial(function, move) for move in program.moves]
+    branches = [functools.partial(function, move) for move in segment.moves]
     if len(branches) == 1:
         return unfused(branches[0], *args)
-    return lax.switch(tables.move, branches, *args)
+    return lax.switch(row.move, branches, *args)
 
 
-def _times(block: Array, state: Array) -> Array:
-    return linalg.matmul(block, state.reshape(len(block), -1)).reshape(state.shape)
+def _columns(program: Program, state: Array) -> Array:
+    """The state as a block meets it."""
+    return state.reshape(len(state) * (1 + program.real), program.blocks.shape[-1], -1)
 
 
-def step(program: Program, state: Array, tables: Tables, numbers: Numbers) -> Array:
-    def before_block(move: Move, state: Array, permute: _Permutation) -> Array:
+def _times(program: Program, block: Array, state: Array) -> Array:
+    columns = _columns(program, state)
+    block = jnp.broadcast_to(block, (len(columns), *block.shape[1:]))
+    return linalg.matmul(block, columns).reshape(state.shape)
+
+
+def step(program: Program, segment: Segment, numbers: Numbers, index: Array, state: Array) -> Array:
+    def before_block(move: Move, state: Array) -> Array:
+        row = program.row(index)
+        moved = _moved(state, row.sources, move)
         if not move.has_phases:
-            return permute(state, move)
-        cos, sin = _cos_sin(_spread(program, tables, numbers.turns))
-        return cos * permute(state, move) + _signed(sin * permute(state, move, other_part=True))
+            return moved
+        turns = _spread(row, program.low, state.shape[2], numbers.turns[index])
+        return _turned(turns, 1)(moved, _moved(state, row.sources, move, other_part=True))
 
-    moved = _by_move(program, tables, before_block, state, _Permutation.of(program, tables.sources))
-    return _times(numbers.blocks, moved)
+    moved = _by_move(segment, program.row(index), before_block, state)
+    return _times(program, numbers.blocks[index], moved)
 
 
 def run(program: Program, numbers: Numbers, state: Array) -> Array:
-    rows = (program.tables, numbers)
-    return lax.scan(lambda state, row: (step(program, state, *row), None), state, rows)[0]
+    for segment in program.segments:
+        # Qubits that join here are the highest, and hold 0.
+        missing = 2 ** (segment.n_qubits - program.low) - state.shape[2]
+        state = jnp.pad(state, [(0, 0), (0, 0), (0, missing), (0, 0)])
+        advance = functools.partial(step, program, segment, numbers)
+        state = lax.fori_loop(segment.first, segment.last, advance, state)
+    return state
+
+
+def _step_back(
+    program: Program, segment: Segment, numbers: Numbers, pair: Any, index: Array
+) -> Any:
+    def before_block(move: Move, *pair: Array) -> Any:
+        (state, cotangent), row, turns = pair, program.row(index), numbers.turns[index]
+        by_turns = jnp.zeros_like(turns)
+        if move.has_phases:
+            spread = functools.partial(_spread, row, program.low, state.shape[2])
+            turns, pull = jax.vjp(spread, turns)
+            # A phase moves the state along i · state.
+            (by_turns,) = pull(cotangent[:, 1] * state[:, 0] - cotangent[:, 0] * state[:, 1])
+            undo = _turned(turns, -1)
+            pair = unfused(lambda *pair: tuple(undo(a, a[:, ::-1]) for a in pair), *pair)
+        return [_moved(a, row.destinations, move) for a in pair], 2 * np.pi * by_turns
+
+    block, by_block = numbers.blocks[index], None
+    pair = [_times(program, block.mT, a) for a in pair]
+    if program.builds:
+        state, cotangent = (_columns(program, a) for a in pair)
+        by_block = linalg.matmul(block, linalg.einsum("eir,ejr->eij", cotangent, state))
+    pair, by_turns = _by_move(segment, program.row(index), before_block, *pair)
+    return pair, (by_turns, by_block)
 
 
 def run_back(
@@ -141,44 +196,11 @@ def run_back(
 
     Each step is undone on both, so no state in between is kept.
     """
-    builds = len(program.constants) > 1
-
-    def undo(pair: tuple[Array, Array], row: tuple[Tables, Numbers]) -> tuple[Any, Numbers]:
-        tables, (turns, block) = row
-
-        def before_block(move: Move, state: Array, cotangent: Array, permute: _Permutation) -> Any:
-            if not move.has_phases:
-                return (permute(state, move), permute(cotangent, move)), jnp.zeros_like(turns)
-            angles, pull = jax.vjp(functools.partial(_spread, program, tables), turns)
-            # A phase moves the state along i · state.
-            (by_turns,) = pull(cotangent[1] * state[0] - cotangent[0] * state[1])
-            cos, sin = _cos_sin(angles)
-            undone = unfused(
-                lambda *both: [cos * a - _signed(sin * a[::-1]) for a in both], state, cotangent
-            )
-            return tuple(permute(a, move) for a in undone), 2 * np.pi * by_turns
-
-        state, cotangent = (_times(block.T, a) for a in pair)
-        by_block = jnp.zeros_like(block)
-        if builds:
-            by_block = linalg.einsum(
-                "ir,jr->ij", *(a.reshape(len(block), -1) for a in (pair[1], state))
-            )
-        permute = _Permutation.of(program, tables.destinations)
-        pair, by_turns = _by_move(program, tables, before_block, state, cotangent, permute)
-        return pair, Numbers(by_turns, by_block)
-
-    rows = (program.tables, numbers)
-    (_, cotangent), by_numbers = lax.scan(undo, (state, cotangent), rows, reverse=True)
-    return by_numbers, cotangent
-
-
-def zero_state(program: Program, lanes: int, dtype: np.dtype) -> Array:
-    """|0...0> in every lane, as (2, 2**n, lanes)."""
-    first = jnp.arange(2 * 2**program.n_qubits, dtype=jnp.int32).reshape(2, -1, 1) == 0
-    return jnp.broadcast_to(first, (2, 2**program.n_qubits, lanes)).astype(dtype)
-
-
-def in_rows(program: Program, state: Array) -> Array:
-    """(2, 2**n, lanes) as the steps take it."""
-    return state.reshape(2, 2 ** (program.n_qubits - program.low), -1)
+    pair, parts = [state, cotangent], []
+    for segment in reversed(program.segments):
+        pair = [a[:, :, : 2 ** (segment.n_qubits - program.low)] for a in pair]
+        undo = functools.partial(_step_back, program, segment, numbers)
+        pair, part = lax.scan(undo, pair, np.arange(segment.first, segment.last), reverse=True)
+        parts.append(part)
+    by_turns, by_blocks = jax.tree.map(lambda *a: jnp.concatenate(a[::-1]), *parts)
+    return Numbers(by_turns, by_blocks if program.builds else 0 * numbers.blocks), pair[1]

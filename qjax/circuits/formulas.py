@@ -5,6 +5,7 @@ combination of them. Arrays of atoms have the batch last.
 """
 
 import itertools
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -14,6 +15,11 @@ import numpy as np
 from jax import Array
 
 from qjax.circuits.angles import Angle, Atom, Call, Symbol
+from qjax.numerics import linalg
+
+# A small map is quicker as a matrix, both to compile and to run.
+_DENSE_ATOMS = 400
+_DENSE_SIZE = 2**18
 
 
 @jax.tree_util.register_dataclass
@@ -21,19 +27,23 @@ from qjax.circuits.angles import Angle, Atom, Call, Symbol
 class Sparse:
     """A linear map from the atoms to an array of this shape."""
 
-    rows: np.ndarray
-    atoms: np.ndarray
     weights: np.ndarray
+    """One for each of `rows` and `atoms`; or without those, the whole matrix."""
+    rows: np.ndarray | None
+    atoms: np.ndarray | None
     shape: tuple[int, ...] = field(metadata={"static": True})
+    in_turns: bool = field(metadata={"static": True})
+    """Whether whole turns are dropped, so that long sums of the results keep their digits."""
 
-    def __call__(self, atoms: Array, modulo_one: bool = False) -> Array:
-        """`modulo_one` drops whole turns from each part, so that long sums keep their digits."""
-        result = jnp.zeros((int(np.prod(self.shape)), atoms.shape[-1]), atoms.dtype)
-        if len(self.rows):
+    def __call__(self, atoms: Array) -> Array:
+        if self.rows is None:
+            result = linalg.matmul(self.weights, atoms[: self.weights.shape[1]])
+        else:
             parts = atoms.at[self.atoms].get(mode="promise_in_bounds") * self.weights[:, None]
-            parts -= jnp.round(parts) if modulo_one else 0
+            result = jnp.zeros((math.prod(self.shape), atoms.shape[-1]), atoms.dtype)
             result = result.at[self.rows].add(parts, mode="promise_in_bounds")
-        return result.reshape(*self.shape, atoms.shape[-1])
+        result = result.reshape(*self.shape, atoms.shape[-1])
+        return result - jnp.round(result) if self.in_turns else result
 
 
 @jax.tree_util.register_dataclass
@@ -98,4 +108,10 @@ class Atoms:
         *places, atoms = np.array(list(weights), np.int32).reshape(-1, len(shape) + 1).T
         values = np.array(list(weights.values()))
         values -= np.round(values) * (in_turns & (atoms == 0))
-        return Sparse(np.ravel_multi_index(places, shape).astype(np.int32), atoms, values, shape)
+        rows, size = np.ravel_multi_index(tuple(places), shape), math.prod(shape)
+        count = atoms.max(initial=0) + 1
+        if count > _DENSE_ATOMS or size * count > _DENSE_SIZE:
+            return Sparse(values, rows, atoms, shape, in_turns)
+        matrix = np.zeros((size, count))
+        matrix[rows, atoms] = values
+        return Sparse(matrix, None, None, shape, in_turns)

@@ -13,6 +13,7 @@ from qjax.circuits.arguments import Arguments
 from qjax.circuits.checks import Wires
 from qjax.circuits.circuit import Circuit
 from qjax.circuits.outputs import chosen, pure_simulation, reduced, require_matrix_room, split
+from qjax.circuits.readouts import Amplitudes
 from qjax.circuits.simulation import Simulation
 from qjax.numerics import linalg
 from qjax.numerics.plan import require_memory
@@ -34,7 +35,7 @@ def entanglement_entropy(
     """-tr(ρ log ρ) of `wires`, in nats, as (...). With noise, that counts the noise too."""
     arguments = Arguments.checked(circuit, params, inputs, initial_state)
     wires = chosen("entanglement_entropy", circuit, wires)
-    run, _ = Simulation.of(circuit, arguments)
+    run = Simulation.of(circuit, arguments, Amplitudes())
     if not run.mixed:  # The two sides of a pure state have the same spectrum.
         wires = min(wires, _others(circuit, wires), key=len)
     require_matrix_room(arguments, len(wires))
@@ -63,7 +64,7 @@ def negativity(
     wires = chosen("negativity", circuit, wires)
     rest = _others(circuit, wires) if others is None else chosen("negativity", circuit, others)
     both = chosen("negativity", circuit, wires + rest)
-    run, _ = Simulation.of(circuit, arguments)
+    run = Simulation.of(circuit, arguments, Amplitudes())
     if not run.mixed and len(both) == circuit.n_qubits:
         return _pure_negativity(run, wires)
     require_matrix_room(arguments, len(both))

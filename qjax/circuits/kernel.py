@@ -15,11 +15,8 @@ from qjax.numerics.batching import in_chunks
 from qjax.numerics.plan import plan
 
 
-def lanes(program: Program, itemsize: int) -> int:
-    """How many entries of a batch run together."""
-    if program.low or len(program.constants) > 1:
-        return 1
-    return plan().circuit_lanes(2 * itemsize << program.n_qubits)
+def chunk_size(program: Program, itemsize: int) -> int:
+    return plan().states_at_once(2 * itemsize << program.n_qubits, in_rows=not program.low)
 
 
 @dataclass(frozen=True)
@@ -33,8 +30,9 @@ class Evolution:
 
     def forward(self, x: Array, program: Program) -> tuple[Array, Array | None]:
         def run(x: Array) -> tuple[Array, Array | None]:
-            state = self._last_state(x, program)
-            return self.readout.measure(state), state if self.reversible else None
+            state, low = self._last_state(x, program), program.low
+            saved = engine.leave(state, low) if self.reversible else None
+            return self.readout.measure(state, low), saved
 
         return _chunked(run, program, x)
 
@@ -45,14 +43,13 @@ class Evolution:
         def by_storing(x: Array, values: Array) -> Array:
             return jax.vjp(lambda x: self._measured(x, program), x)[1](values)[0]
 
-        def by_undoing(x: Array, values: Array, state: Array) -> Array:
+        def by_undoing(x: Array, values: Array, saved: Array) -> Array:
             numbers, pull = jax.vjp(lambda a: engine.numbers(program, a), x[: self.n_atoms])
-            pair = (
-                engine.in_rows(program, a) for a in (state, self.readout.cotangent(state, values))
-            )
-            by_numbers, by_state = engine.run_back(program, numbers, *pair)
-            by_first_state = by_state.reshape(-1, x.shape[-1])[: len(x) - self.n_atoms]
-            return jnp.concatenate([*pull(by_numbers), by_first_state])
+            state = engine.enter(saved, program.low)
+            by_state = self.readout.cotangent(state, program.low, values)
+            by_numbers, by_state = engine.run_back(program, numbers, state, by_state)
+            by_state = engine.leave(by_state, program.low).reshape(-1, x.shape[-1])
+            return jnp.concatenate([*pull(by_numbers), by_state[: len(x) - self.n_atoms]])
 
         if self.reversible:
             return _chunked(by_undoing, program, x, cotangent, saved)
@@ -62,15 +59,16 @@ class Evolution:
         return _chunked(lambda x: self._measured(x, program), program, x)
 
     def _measured(self, x: Array, program: Program) -> Array:
-        return self.readout.measure(self._last_state(x, program))
+        return self.readout.measure(self._last_state(x, program), program.low)
 
     def _last_state(self, x: Array, program: Program) -> Array:
-        atoms, state = x[: self.n_atoms], x[self.n_atoms :]
-        if not len(state):
-            state = engine.zero_state(program, x.shape[-1], x.dtype)
-        state = engine.run(program, engine.numbers(program, atoms), engine.in_rows(program, state))
-        return state.reshape(2, -1, x.shape[-1])
+        atoms, given, batch = x[: self.n_atoms], x[self.n_atoms :], x.shape[-1]
+        if len(given):
+            state = engine.enter(given.reshape(2, -1, batch), program.low)
+        else:
+            state = engine.zero_state(program, batch, x.dtype)
+        return engine.run(program, engine.numbers(program, atoms), state)
 
 
 def _chunked(function: Callable[..., Any], program: Program, x: Array, *args: Any) -> Any:
-    return in_chunks(function, lanes(program, x.dtype.itemsize), x, *args)
+    return in_chunks(function, chunk_size(program, x.dtype.itemsize), x, *args)

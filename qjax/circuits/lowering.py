@@ -265,3 +265,23 @@ def simplified(ops: Iterable[Op], n_qubits: int) -> tuple[list[Op], list[int]]:
     total = Angle.sum(peephole.global_phases)
     kept = [op for op in peephole.ops if op is not None]
     return ([Phase(total, ())] if total != Angle() else []) + kept, places
+
+
+def made_real(ops: list[Op]) -> list[Op] | None:
+    """The same with only real matrices, if phases before and after each can make it so."""
+    result: list[Op] = []
+    for op in ops:
+        if not isinstance(op, Dense) or np.abs(op.matrix.imag).max() < _ZERO:
+            result.append(op)
+            continue
+        if len(op.wires) > 1:
+            return None
+        # With a real first column and one more real element, a 2 by 2 unitary is real.
+        after = np.exp(1j * np.angle(op.matrix[:, 0]))
+        matrix = op.matrix / after[:, None]
+        first = np.exp(1j * np.angle([1, matrix[np.abs(matrix[:, 1]).argmax(), 1]]))
+        if np.abs((matrix := matrix / first).imag).max() > 10 * _ZERO:
+            return None
+        result += [*_diagonal(first, op.wires), Dense(matrix.real, op.wires)]
+        result += _diagonal(after, op.wires)
+    return result

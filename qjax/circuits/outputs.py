@@ -18,7 +18,7 @@ from qjax.circuits import checks
 from qjax.circuits.arguments import Arguments
 from qjax.circuits.checks import Wires
 from qjax.circuits.circuit import Circuit
-from qjax.circuits.readouts import Expectations
+from qjax.circuits.readouts import Amplitudes, Expectations, Probabilities
 from qjax.circuits.simulation import Simulation
 from qjax.circuits.stages import stages
 from qjax.numerics import linalg
@@ -32,7 +32,7 @@ def pure_simulation(what: str, circuit: Circuit, arguments: Arguments) -> Simula
         raise ValueError(
             f"{what} needs a pure state, but this circuit {reason}; use sample or density_matrix"
         )
-    return Simulation.of(circuit, arguments)[0]
+    return Simulation.of(circuit, arguments, Amplitudes())
 
 
 def statevector(
@@ -79,7 +79,7 @@ def probs(
     arguments = Arguments.checked(circuit, params, inputs, initial_state)
     wires = chosen("probs", circuit, wires)
     error = circuit.readout_error if any(circuit.readout_error) else None
-    return _probs(Simulation.of(circuit, arguments)[0], error, wires)
+    return _probs(Simulation.of(circuit, arguments, Probabilities()), error, wires)
 
 
 @functools.partial(jax.jit, static_argnums=2)
@@ -121,7 +121,7 @@ def density_matrix(
     arguments = Arguments.checked(circuit, params, inputs, initial_state)
     wires = chosen("density_matrix", circuit, wires)
     require_matrix_room(arguments, len(wires))
-    return _reduced(Simulation.of(circuit, arguments)[0], wires)
+    return _reduced(Simulation.of(circuit, arguments, Amplitudes()), wires)
 
 
 _reduced = jax.jit(reduced, static_argnums=1)
@@ -156,29 +156,35 @@ def expval(
         if one.n_qubits != circuit.n_qubits:
             raise ValueError(f"h has {one.n_qubits} qubits, but the circuit has {circuit.n_qubits}")
     arguments.batch_shape(**{f"h[{i}]": one.batch_shape for i, one in enumerate(sums)})
-    like, strings = [one.coefficients for one in sums], sum(len(one.terms) for one in sums)
-    run, bits = Simulation.of(circuit, arguments, strings=strings, like=like)
-    return _expval(run, sums if isinstance(h, list | tuple) else h, bits[: circuit.n_qubits])
+    terms, _ = _distinct(*(one.terms for one in sums))
+    run = Simulation.of(circuit, arguments, Expectations(terms), *(s.coefficients for s in sums))
+    return _expval(run, sums if isinstance(h, list | tuple) else h)
 
 
-@functools.partial(jax.jit, static_argnums=2)
-def _expval(run: Simulation, h: PauliSum | tuple[PauliSum, ...], bits: tuple[int, ...]) -> Array:
-    sums = h if isinstance(h, tuple) else (h,)
-    strings = [
-        tuple(sum((mask >> wire & 1) << bit for wire, bit in enumerate(bits)) for mask in string)
-        for one in sums
-        for string in zip(one.terms.flips, one.terms.signs, strict=True)
+@functools.lru_cache(maxsize=256)
+def _distinct(*all_terms: Terms) -> tuple[Terms, np.ndarray]:
+    """Each string once, and where every given one is among those."""
+    places: dict[tuple[int, int], int] = {}
+    index = [
+        places.setdefault(string, len(places))
+        for terms in all_terms
+        for string in zip(terms.flips, terms.signs, strict=True)
     ]
-    distinct = {s: i for i, s in enumerate(sorted(dict.fromkeys(strings), key=lambda s: s[0]))}
-    terms = Terms(len(bits), *zip(*distinct, strict=True))
+    return Terms(all_terms[0].n_qubits, *zip(*places, strict=True)), np.array(index)
+
+
+@jax.jit
+def _expval(run: Simulation, h: PauliSum | tuple[PauliSum, ...]) -> Array:
+    sums = h if isinstance(h, tuple) else (h,)
+    terms, index = _distinct(*(one.terms for one in sums))
     if run.mixed:
         state = run.state()
         flat = jnp.moveaxis(state.reshape(-1, *state.shape[-2:]), 0, -1)
         values = traces_with_matrix(terms, flat).T.reshape(*state.shape[:-2], len(terms))
     else:
-        values = run.read(Expectations(terms))
-    if list(distinct) != strings:
-        values = values[..., np.array([distinct[string] for string in strings])]
+        values = run.read()
+    if len(index) > len(terms):
+        values = values[..., index]
     if isinstance(h, PauliSum):
         return (values * h.coefficients).sum(-1)
     parts = jnp.split(values, np.cumsum([len(one.terms) for one in sums])[:-1], -1)

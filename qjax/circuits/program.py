@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from qjax.circuits.angles import Angle
@@ -26,34 +27,69 @@ class Move(NamedTuple):
     has_phases: bool
 
 
-class Tables(NamedTuple):
-    """One row for each step."""
+class Segment(NamedTuple):
+    """Steps that run as one loop, on a state of one size."""
+
+    n_qubits: int
+    first: int
+    last: int
+    moves: tuple[Move, ...]
+
+
+class Row(NamedTuple):
+    """One step's integers."""
 
     move: Any
-    """An index into `Program.moves`."""
-    sources: Any
-    """(steps, n): where the permutation reads index 2**i from. The rest follow by XOR."""
-    destinations: Any
+    """An index into its segment's `moves`."""
+    sources: tuple[Any, ...]
+    """Where the permutation reads from, for each value of the low, middle and top bits.
+
+    It is linear, so the source of any index is the XOR of three entries.
+    """
+    destinations: tuple[Any, ...]
     """The same for the inverse permutation."""
     high_terms: Any
-    """(steps, A, 3): the phases' terms on the high bits."""
+    """(3, A): the phases' terms on the high bits."""
     low_terms: Any
-    """(steps, B, 3)."""
+    """(3, B)."""
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Program:
-    tables: Tables
+    integers: np.ndarray
+    """Each step's `Row`, end to end."""
     phases: Sparse
     """(steps, A, B): the turns of each product of a high and a low term."""
-    constants: np.ndarray
-    """(1 + layers, steps, K, K). A block is these, with a layer of phases between each two."""
+    blocks: np.ndarray
+    """(steps, 2K, 2K) in real form; or (steps, K, K) where all are `real`."""
+    layers: np.ndarray
+    """(layers, steps, 2K, 2K). A block with parameters goes on: phases, then a layer, and so on."""
     block_phases: Sparse
     """(layers, steps, K): the turns of each set of signs."""
-    n_qubits: int = field(metadata={"static": True})
-    low: int = field(metadata={"static": True})
-    moves: tuple[Move, ...] = field(metadata={"static": True})
+    segments: tuple[Segment, ...] = field(metadata={"static": True})
+    spans: tuple[int, int, int] = field(metadata={"static": True})
+    """How many low, middle and top bits there are."""
+    real: bool = field(metadata={"static": True})
+
+    @property
+    def n_qubits(self) -> int:
+        return sum(self.spans)
+
+    @property
+    def low(self) -> int:
+        return self.spans[0]
+
+    @property
+    def builds(self) -> bool:
+        return len(self.layers) > 0
+
+    def row(self, index: Any) -> Row:
+        sizes = [1, *(2**bits for bits in 2 * self.spans), 3 * self.phases.shape[1]]
+        move, *spans, high, low = jnp.split(self.integers[index], np.cumsum(sizes))
+        return Row(
+            move[0], tuple(spans[:3]), tuple(spans[3:]), high.reshape(3, -1), low.reshape(3, -1)
+        )
 
 
 def on_device(tree: T, dtype: np.dtype) -> T:
@@ -133,53 +169,91 @@ def _layers(step: Step, width: int) -> tuple[list[np.ndarray], list[tuple[int, i
 
 
 def _padded(rows: list[dict[Term, int]]) -> np.ndarray:
-    table = np.zeros((len(rows), max(1, *map(len, rows)), 3), np.int32)
+    table = np.zeros((len(rows), 3, max(1, *map(len, rows))), np.int32)
     for row, terms in zip(table, rows, strict=True):
-        row[: len(terms)] = np.reshape(list(terms), (-1, 3))
+        row[:, : len(terms)] = np.reshape(list(terms), (-1, 3)).T
     return table
 
 
-def assemble(steps: list[Step], strategy: Strategy, atoms: Atoms) -> Program:
-    n, width, low = len(steps[0].order), strategy.width, strategy.low
-    require_memory(
-        80 * len(steps) * 4**width,
-        f"a circuit of {len(steps):,} steps with a matrix on {width} qubits",
-        "split the matrix into smaller gates",
-    )
-    moves = [Move(step.keeps_rows(low), step.has_phases) for step in steps]
-    kinds = tuple(sorted(set(moves)))
-    sources, destinations, terms = zip(*map(_outside, steps), strict=True)
-    highs: list[dict[Term, int]] = [{} for _ in steps]
-    lows: list[dict[Term, int]] = [{} for _ in steps]
-    phases = []
-    for s, (high_terms, low_terms) in enumerate(zip(highs, lows, strict=True)):
-        for (signs, controls, values), angle in terms[s]:
-            high, rest = zip(*(divmod(m, 2**low) for m in (signs, controls, values)), strict=True)
-            a = high_terms.setdefault(high, len(high_terms))  # type: ignore[arg-type]
-            b = low_terms.setdefault(rest, len(low_terms))  # type: ignore[arg-type]
-            phases.append(((s, a, b), angle))
-    tables = Tables(
-        np.array([kinds.index(move) for move in moves]),
-        np.array(sources),
-        np.array(destinations),
-        _padded(highs),
-        _padded(lows),
-    )
+def _spans(columns: Sequence[np.ndarray], spans: tuple[int, ...]) -> list[np.ndarray]:
+    """For each group of bits, the XOR of each step's columns at every set of those bits."""
+    padded = np.array([np.pad(row, (0, sum(spans) - len(row))) for row in columns])
+    tables = []
+    for group in np.split(padded, np.cumsum(spans)[:-1], 1):
+        table = np.zeros((len(group), 1), int)
+        for column in group.T:
+            table = np.hstack([table, table ^ column[:, None]])
+        tables.append(table)
+    return tables
 
-    blocks = [_layers(step, width) for step in steps]
-    layers = max(len(constants) for constants, _ in blocks) - 1
-    constants = np.tile(np.eye(2**width, dtype=complex), (1 + layers, len(steps), 1, 1))
-    block_phases = []
+
+def _phases(
+    terms: Sequence[list[tuple[Term, Angle]]], low: int, atoms: Atoms
+) -> tuple[np.ndarray, np.ndarray, Sparse]:
+    """Each term is one on the high bits times one on the low bits."""
+    highs: list[dict[Term, int]] = [{} for _ in terms]
+    lows: list[dict[Term, int]] = [{} for _ in terms]
+    entries = []
+    for s, (high, rest) in enumerate(zip(highs, lows, strict=True)):
+        for (signs, controls, values), angle in terms[s]:
+            a = high.setdefault((signs >> low, controls >> low, values >> low), len(high))
+            b = rest.setdefault((signs % 2**low, controls % 2**low, values % 2**low), len(rest))
+            entries.append(((s, a, b), angle))
+    high_terms, low_terms = _padded(highs), _padded(lows)
+    shape = (len(terms), high_terms.shape[2], low_terms.shape[2])
+    return high_terms, low_terms, atoms.sparse(entries, shape, in_turns=True)
+
+
+def real_form(matrix: np.ndarray) -> np.ndarray:
+    """A complex matrix as the real one that acts on real parts stacked above imaginary parts."""
+    return np.block([[matrix.real, -matrix.imag], [matrix.imag, matrix.real]])
+
+
+def _blocks(steps: list[Step], strategy: Strategy, atoms: Atoms) -> tuple[np.ndarray, Sparse]:
+    size = 2**strategy.width
+    what = f"a circuit of {len(steps):,} steps with a matrix on {strategy.width} qubits"
+    require_memory(100 * len(steps) * size**2, what, "split the matrix into smaller gates")
+    blocks = [_layers(step, strategy.width) for step in steps]
+    depth = max(len(constants) for constants, _ in blocks)
+    constants = np.tile(np.eye(size, dtype=complex), (depth, len(steps), 1, 1))
+    entries = []
     for s, (matrices, angles) in enumerate(blocks):
         constants[: len(matrices), s] = matrices
-        block_phases += [((layer, s, signs), angle) for layer, signs, angle in angles]
-    grid = (len(steps), tables.high_terms.shape[1], tables.low_terms.shape[1])
+        entries += [((layer, s, signs), angle) for layer, signs, angle in angles]
+    phases = atoms.sparse(entries, (depth - 1, len(steps), size), in_turns=True)
+    return constants.real if strategy.real else real_form(constants), phases
+
+
+def assemble(parts: list[list[Step]], strategy: Strategy, atoms: Atoms) -> Program:
+    steps: list[Step] = []
+    segments, indices, low = [], [], strategy.low
+    for part in parts:
+        moves = [Move(step.keeps_rows(low), step.has_phases) for step in part]
+        kinds = tuple(sorted(set(moves)))
+        segments.append(Segment(len(part[0].order), len(steps), len(steps) + len(part), kinds))
+        steps += part
+        indices += map(kinds.index, moves)
+    high = segments[-1].n_qubits - low
+    middle = min(high // 2, segments[0].n_qubits - low)
+    spans = (low, middle, high - middle)
+
+    sources, destinations, terms = zip(*map(_outside, steps), strict=True)
+    *term_tables, phases = _phases(terms, low, atoms)
+    tables = [
+        np.array(indices),
+        *_spans(sources, spans),
+        *_spans(destinations, spans),
+        *term_tables,
+    ]
+    integers = np.hstack([table.reshape(len(steps), -1) for table in tables])
+    constants, block_phases = _blocks(steps, strategy, atoms)
     return Program(
-        tables,
-        atoms.sparse(phases, grid, in_turns=True),
-        constants,
-        atoms.sparse(block_phases, (layers, len(steps), 2**width), in_turns=True),
-        n,
-        low,
-        kinds,
+        integers,
+        phases,
+        constants[0],
+        constants[1:],
+        block_phases,
+        tuple(segments),
+        spans,
+        strategy.real,
     )

@@ -13,7 +13,8 @@ from qjax.circuits import trajectories
 from qjax.circuits.arguments import Arguments, require_room
 from qjax.circuits.circuit import Circuit
 from qjax.circuits.compiler import Request
-from qjax.circuits.kernel import lanes
+from qjax.circuits.kernel import chunk_size
+from qjax.circuits.readouts import Probabilities
 from qjax.circuits.scripts import scripted
 from qjax.circuits.simulation import Simulation
 from qjax.circuits.stages import Stages, stages
@@ -61,9 +62,10 @@ def sample(
     require_memory(needed, f"{batch * shots:,} shots", "take fewer at a time")
 
     if not _by_trajectories(parts, n, shots, method):
-        return _from_state(Simulation.of(circuit, arguments)[0], key, error, columns, shots)
+        run = Simulation.of(circuit, arguments, Probabilities())
+        return _from_state(run, key, error, columns, shots)
     require_room(n, False, batch, 0 if from_zero else 4 << n, arguments.dtype())
-    script = scripted(Request(circuit, arguments.dtype(), plan(), from_zero, False, True))
+    script = scripted(Request(circuit, arguments.dtype(), plan(), from_zero))
     return _from_trajectories(script, arguments, key, error, columns, shots, parts.measures)
 
 
@@ -115,7 +117,7 @@ def _from_trajectories(
             return trajectories.shots(script, error, own, params, inputs, state)
 
         places = (a.ravel() for a in jnp.indices((len(keys), shots)))
-        results = in_chunks(chunk, lanes(script.program, dtype.itemsize), *places)
+        results = in_chunks(chunk, chunk_size(script.program, dtype.itemsize), *places)
         return jax.tree.map(lambda a: a.reshape(len(keys), shots, *a.shape[1:]), results)
 
     flat = jax.tree.map(jnp.transpose, arguments.flat(dtype))

@@ -2,13 +2,11 @@
 
 A step permutes the amplitudes, multiplies them by phases, and applies one matrix, the *block*, to
 the qubits that the permutation has brought to the top of the index. Flips ride in the permutation,
-and any number of diagonal gates in the phases. A few greedy strategies are tried, and the
-cheapest schedule wins.
+and any number of diagonal gates in the phases.
 """
 
-import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +16,8 @@ from qjax.circuits.lowering import Dense, Flip, Op, Phase, mask_of
 _WINDOW = 3000
 """How many operations ahead a step looks."""
 _BEAM = 6
+_SCATTERED_COST = 2.5
+_PHASES_COST = 1.5
 
 Order = tuple[int, ...]
 """The wire at each bit of an amplitude's index, lowest first."""
@@ -26,10 +26,13 @@ Order = tuple[int, ...]
 class Strategy(NamedTuple):
     width: int
     """The qubits in a block."""
-    low: int
-    """While this many of the lowest bits stay put, a permutation moves whole rows, and is cheap."""
-    builds: bool
-    """Whether blocks may hold parameters. If not, a whole batch shares each block."""
+    low: int = 0
+    """While this many of the lowest bits stay put, a permutation moves whole rows, and is cheap.
+
+    With none, the rows are the batch, which shares each block; so blocks can hold no parameter.
+    """
+    real: bool = False
+    """Whether blocks hold only real matrices, which halves their cost."""
     fuses_phases: bool = False
     """Whether blocks seek diagonal gates, or leave them to pile up into one layer of phases."""
     fuses_flips: bool = False
@@ -41,6 +44,10 @@ class Step(NamedTuple):
     """The flips and phases that come before the block."""
     order: Order
     block: list[Op]
+
+    @staticmethod
+    def idle(n_qubits: int) -> "Step":
+        return Step(tuple(range(n_qubits)), [], tuple(range(n_qubits)), [])
 
     def keeps_rows(self, low: int) -> bool:
         flipped = {wire for op in self.outside if isinstance(op, Flip) for wire in op.wires}
@@ -86,7 +93,9 @@ def _outside(ops: list[Op], everything: int) -> tuple[list[Op], list[Op]]:
 
 
 def _fits_block(op: Op, strategy: Strategy) -> bool:
-    return not (isinstance(op, Phase) and op.angle.parts and (op.controls or not strategy.builds))
+    if not isinstance(op, Phase):
+        return True
+    return bool(strategy.low and not op.controls) if op.angle.parts else not strategy.real
 
 
 def _worth(op: Op, strategy: Strategy) -> float:
@@ -98,17 +107,16 @@ def _worth(op: Op, strategy: Strategy) -> float:
     return 1.0 if len(op.wires) > 1 else 0.1
 
 
-def _cones(ops: list[Op], n_qubits: int, strategy: Strategy, size: int) -> dict[int, float]:
+def _cones(ops: list[Op], everything: int, strategy: Strategy, size: int) -> dict[int, float]:
     """The worth of the operations that each set of up to `size` wires is just enough to reach.
 
     An operation's cone is its own wires and those of all that must come before it. A block can
     hold the operation exactly if it holds the cone.
     """
-    everything, dead = (1 << n_qubits) - 1, 0
-    moved, touched = [0] * n_qubits, [0] * n_qubits
+    moved, touched, dead = [0] * everything.bit_length(), [0] * everything.bit_length(), 0
     worths: dict[int, float] = {}
     for count, op in enumerate(ops[:_WINDOW]):
-        cone = op.mask if _fits_block(op, strategy) else 2 * everything + 1
+        cone = op.mask if _fits_block(op, strategy) else (2 << size) - 1
         for wire in op.moved:
             cone |= touched[wire]
         for wire in op.read:
@@ -145,38 +153,43 @@ def _richest(
         sets = sets[np.argsort(-promise)[:beam]]
 
 
-def _filled(mask: int, size: int, spare: Sequence[int]) -> int:
+def _filled(mask: int, size: int, spare: Iterable[int]) -> int:
     for wire in spare:
-        if mask.bit_count() < size:
-            mask |= 1 << wire
+        if mask.bit_count() == size:
+            break
+        mask |= 1 << wire
     return mask
 
 
-def _block_cost(width: int) -> float:
+def reachable(ops: list[Op], everything: int, size: int, start: int = 0) -> int:
+    """`size` wires that can get through much of the circuit with no other."""
+    anything = Strategy(size, low=1, fuses_phases=True, fuses_flips=True)
+    _, wires = _richest(_cones(ops, everything, anything, size), size, start, beam=1)
+    soonest = (wire for op in ops[:_WINDOW] for wire in op.wires)
+    others = (wire for wire in range(everything.bit_length()) if everything >> wire & 1)
+    return _filled(_filled(wires, size, soonest), size, others)
+
+
+def _block_cost(strategy: Strategy) -> float:
     """Like the other costs, this is roughly in nanoseconds an amplitude on a CPU."""
-    return 0.6 + 0.025 * 2**width
-
-
-_SCATTERED_COST = 1.5
-_PHASES_COST = 1.2
+    return 0.5 + 0.05 * 2 ** (strategy.width - strategy.real)
 
 
 def _cost(step: Step, strategy: Strategy) -> float:
-    cost = _block_cost(strategy.width) + _PHASES_COST * step.has_phases
+    cost = _block_cost(strategy) + _PHASES_COST * step.has_phases
     cost += _SCATTERED_COST * (not step.keeps_rows(strategy.low))
     # Building a block from its parameters takes several products of its own size.
-    return cost + strategy.builds * 4 * 8**strategy.width / 2 ** len(step.order)
+    return cost + bool(strategy.low) * 2 * 8**strategy.width / 2 ** len(step.order)
 
 
 def _next_step(ops: list[Op], order: Order, fresh: bool, strategy: Strategy) -> tuple[Step, list]:
-    n, width, low = len(order), strategy.width, strategy.low
-    everything = (1 << n) - 1
+    width, low, everything = strategy.width, strategy.low, mask_of(order)
     outside: list[Op] = []
     if not low:
         outside, ops = take(ops, lambda op: isinstance(op, Flip), everything)
-    if not (worths := _cones(ops, n, strategy, width)):
+    if not (worths := _cones(ops, everything, strategy, width)):
         more, ops = _outside(ops, everything)
-        outside, worths = outside + more, _cones(ops, n, strategy, width)
+        outside, worths = outside + more, _cones(ops, everything, strategy, width)
 
     worth, wires = _richest(worths, width)
     lows = mask_of(order[:low])
@@ -184,58 +197,34 @@ def _next_step(ops: list[Op], order: Order, fresh: bool, strategy: Strategy) -> 
     free = fresh or any(isinstance(op, Flip) and op.mask & lows for op in outside)
     if wires & lows and not free:
         worth_high, wires_high = _richest(worths, width, barred=lows)
-        if worth_high * (1 + _SCATTERED_COST / _block_cost(width)) >= worth:
+        if worth_high * (1 + _SCATTERED_COST / _block_cost(strategy)) >= worth:
             wires = wires_high
-    reorders = low and (free or wires & lows)
-    if reorders:
-        reach = _richest(_cones(ops, n, strategy, n - low), n - low, wires, beam=1)[1]
-        soonest = (wire for op in ops[:_WINDOW] for wire in op.wires)
-        lows = everything & ~_filled(reach, n - low, [*dict.fromkeys(soonest), *order])
-    wires = _filled(wires, width, [wire for wire in order[::-1] if not lows >> wire & 1])
+    if low and (free or wires & lows):
+        lows = everything & ~reachable(ops, everything, len(order) - low, wires)
+    wires = _filled(wires, width, (wire for wire in order[::-1] if not lows >> wire & 1))
     block, ops = take(ops, lambda op: _fits_block(op, strategy), wires)
     new = tuple(sorted(order, key=lambda wire: (wires >> wire & 1) - (lows >> wire & 1)))
     return Step(new if fresh else order, outside, new, block), ops
 
 
-def _steps(
-    ops: list[Op], n: int, start: Order | None, end: Order | None, strategy: Strategy, limit: float
+def schedule(
+    ops: list[Op],
+    order: Order,
+    from_zero: bool,
+    end: Order | None,
+    strategy: Strategy,
+    limit: float = math.inf,
 ) -> tuple[float, list[Step]]:
+    """The cost and steps from one order to another. It gives up once the cost passes `limit`.
+
+    |0...0> is the same in every order, so then the first step chooses its own.
+    """
     steps: list[Step] = []
-    cost, order = 0.0, start or tuple(range(n))
-    while ops and cost < limit:
-        step, ops = _next_step(ops, order, not (start or steps), strategy)
+    cost = 0.0
+    while (ops or (from_zero and not steps) or order != (end or order)) and cost < limit:
+        step, ops = _next_step(ops, order, from_zero and not steps, strategy)
         if end and not (ops or step.block):
             step = step._replace(order=end)
         steps.append(step)
         cost, order = cost + _cost(step, strategy), step.order
-    if end and order != end:
-        steps.append(Step(order, [], end, []))
-        cost += _cost(steps[-1], strategy)
     return cost, steps
-
-
-def strategies(ops: list[Op], n: int, widths: Sequence[int], low: int, builds: bool) -> list:
-    """Those worth trying for these operations. A wide matrix widens every block."""
-    needed = max((len(op.wires) for op in ops if isinstance(op, Dense)), default=1)
-    has_phases = any(isinstance(op, Phase) and len(op.wires) > 1 for op in ops)
-    has_flips = any(isinstance(op, Flip) for op in ops)
-    fusings = [(False, False)]
-    if builds:
-        fusings = [(True, True)] + [(False, True)] * has_phases + [(False, False)] * has_flips
-    sizes = dict.fromkeys(min(max(width, needed), n) for width in widths)
-    return [
-        Strategy(width, min(low, n - width), builds, *fusing)
-        for width, fusing in itertools.product(sizes, fusings)
-    ]
-
-
-def schedule(
-    ops: list[Op], n: int, start: Order | None, end: Order | None, choices: Sequence[Strategy]
-) -> tuple[Strategy, list[Step]]:
-    """The cheapest steps from one order to another. None leaves an order free."""
-    best: tuple[float, Strategy, list[Step]] = (math.inf, choices[0], [])
-    for strategy in choices:
-        cost, steps = _steps(ops, n, start, end, strategy, best[0])
-        if cost < best[0]:
-            best = (cost, strategy, steps)
-    return best[1:]

@@ -13,9 +13,10 @@ from qjax.circuits.compiler import Request, atoms_of
 from qjax.circuits.gates import STANDARD, Rotation
 from qjax.circuits.instructions import Block, Condition, Gate, Instruction, Measure, Noise
 from qjax.circuits.lowering import Op, lowered, simplified
-from qjax.circuits.program import assemble, on_device
-from qjax.circuits.schedule import Step, schedule, strategies
+from qjax.circuits.program import assemble, on_device, real_form
+from qjax.circuits.schedule import Step, Strategy, schedule
 from qjax.circuits.stages import stages
+from qjax.circuits.strategies import block_width
 from qjax.circuits.trajectories import ALWAYS, RAN_OUT, UNUSED, Entries, Script
 
 
@@ -116,10 +117,10 @@ def scripted(request: Request) -> Script:
     everything = [op for ops, _ in lowerings for op in ops]
     # Runs between channels are mostly short, and a narrow block does them as well as a wide one.
     width = min(request.plan.block_widths) if used else request.plan.block_widths[0]
-    choices = strategies(everything, n, [width], low=0, builds=False)
+    strategy = Strategy(block_width(everything, n, width))
 
     order = tuple(range(n))
-    steps, rows = [Step(order, [], order, [])], []
+    steps, rows = [Step.idle(n)], []
 
     def add_row(guard: int, new: list[Step], entry: _Entry | None = None) -> None:
         action, wanted = entry and entry.action, np.full(circuit.n_bits, -1)
@@ -141,7 +142,7 @@ def scripted(request: Request) -> Script:
             end = (*(wire for wire in order if wire not in entry.action.wires), *entry.action.wires)
         # Shots that a guard leaves out must stay in the same order as the others.
         middle = end if entry.guard == ALWAYS else order
-        new = schedule(ops, n, order, tuple(places[wire] for wire in middle), choices)[1]
+        new = schedule(ops, order, False, tuple(places[wire] for wire in middle), strategy)[1]
         if middle != end:
             add_row(entry.guard, new)
             add_row(ALWAYS, [Step(middle, [], end, [])])
@@ -155,11 +156,11 @@ def scripted(request: Request) -> Script:
     size = max(2**channel.n_qubits for channel in channels)
     widened = [np.kron(c.operators.array, np.eye(size >> c.n_qubits)) for c in channels]
     script = Script(
-        assemble(steps, choices[0], atoms),
+        assemble([steps], strategy, atoms),
         atoms.formulas(),
         parts.first_state(n),
         Entries(*map(np.array, zip(*rows, strict=True))),
-        _stacked(widened, 3, 0.0),
+        real_form(_stacked(widened, 3, 0.0)),
         np.arange(-writer.rows + UNUSED, 0) == ALWAYS,
         np.array(writer.deviations, float),
         _stacked(writer.errors, 1, 1.0),

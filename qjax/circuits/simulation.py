@@ -13,7 +13,7 @@ from qjax.circuits.arguments import Arguments, require_room
 from qjax.circuits.circuit import Circuit
 from qjax.circuits.compiler import Compiled, Request, compiled
 from qjax.circuits.kernel import Evolution
-from qjax.circuits.readouts import Amplitudes, Probabilities, Readout
+from qjax.circuits.readouts import Expectations, Readout
 from qjax.circuits.stages import stages
 from qjax.numerics.derivatives import evaluate
 from qjax.numerics.plan import plan
@@ -24,24 +24,21 @@ from qjax.numerics.plan import plan
 class Simulation:
     compiled: Compiled
     arguments: Arguments
+    readout: Readout = field(metadata={"static": True})
     mixed: bool = field(metadata={"static": True})
-    """Whether the state is a density matrix."""
+    """Whether the state is a density matrix. Then its amplitudes are read, whatever was asked."""
 
     @staticmethod
-    def of(
-        circuit: Circuit, arguments: Arguments, *, strings: int = 0, like: Any = ()
-    ) -> tuple["Simulation", tuple[int, ...]]:
-        """Also the bit at which each wire ends.
-
-        That is the wire's own, unless only the expectations of so many `strings` will be read.
-        """
+    def of(circuit: Circuit, arguments: Arguments, readout: Readout, *like: Any) -> "Simulation":
+        """Its precision is that of the arguments and `like`."""
         from_zero, dtype = arguments.initial_state is None, arguments.dtype(*like)
         mixed, n = bool(stages(circuit, from_zero).impure), circuit.n_qubits
-        in_order = mixed or not strings
-        kept = 4 << n * (1 + mixed) if in_order or not from_zero else strings
+        kept = 4 << n * (1 + mixed)
+        if isinstance(readout, Expectations) and from_zero and not mixed:
+            kept = len(readout.terms)
         require_room(n, mixed, math.prod(arguments.batch_shape()), kept, dtype)
-        tables, bits = compiled(Request(circuit, dtype, plan(), from_zero, mixed, in_order))
-        return Simulation(tables, arguments, mixed), bits
+        tables, readout = compiled(Request(circuit, dtype, plan(), from_zero), readout)
+        return Simulation(tables, arguments, readout, mixed)
 
     @property
     def n_qubits(self) -> int:
@@ -49,9 +46,9 @@ class Simulation:
 
     @property
     def dtype(self) -> np.dtype:
-        return np.finfo(self.compiled.program.constants.dtype).dtype
+        return self.compiled.program.blocks.dtype
 
-    def read(self, readout: Readout) -> Array:
+    def read(self) -> Array:
         program, formulas, first_state = self.compiled
         params, inputs, state = self.arguments.flat(self.dtype)
         rows = [atoms := formulas(params, inputs)]
@@ -61,18 +58,18 @@ class Simulation:
             if self.mixed:
                 state = (state.conj()[:, None] * state).reshape(len(state) ** 2, -1)
             rows += [state.real, state.imag]
-        kernel = Evolution(readout, len(atoms), reversible=not self.mixed)
+        kernel = Evolution(self.readout, len(atoms), reversible=not self.mixed)
         values, _ = evaluate(kernel, jnp.concatenate(rows).T, program)
         return values.reshape(*self.arguments.batch_shape(), *values.shape[1:])
 
     def state(self) -> Array:
         """The statevector, or the density matrix."""
-        parts = self.read(Amplitudes())
+        parts = self.read()
         state, size = lax.complex(parts[..., 0, :], parts[..., 1, :]), 2**self.n_qubits
         return state.reshape(*state.shape[:-1], size, size).mT if self.mixed else state
 
     def probs(self) -> Array:
         if not self.mixed:
-            return self.read(Probabilities())
-        diagonal = self.read(Amplitudes())[..., 0, :: 2**self.n_qubits + 1]
+            return self.read()
+        diagonal = self.read()[..., 0, :: 2**self.n_qubits + 1]
         return diagonal - lax.stop_gradient(jnp.minimum(diagonal, 0))

@@ -8,6 +8,7 @@ is a test and a guarded entry, and a repeat is one of those for each attempt.
 Angle noise and random Pauli errors need no entry. They are angles, drawn for each shot.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -45,7 +46,7 @@ class Script(NamedTuple):
     first_state: Any
     entries: Entries
     channels: Any
-    """(channels, operators, K, K), on the highest bits, padded with zero operators."""
+    """(channels, operators, 2K, 2K) in real form, on the highest bits, padded with zero operators."""
     blank_bits: Any
     deviations: Any
     """The standard deviation of each noisy angle."""
@@ -68,10 +69,9 @@ def _noise(script: Script, key: Array) -> Array:
     return jnp.concatenate([shifts, strikes.astype(dtype)])
 
 
-def _collapsed(operators: Array, state: Array, acts: Array, draws: Array) -> tuple[Array, Array]:
+def _collapsed(real: Array, state: Array, acts: Array, draws: Array) -> tuple[Array, Array]:
     """The state after one of the operators, chosen by its chance in each lane; and which."""
-    real, lanes = engine.real_form(operators), state.shape[-1]
-    size = real.shape[-1]
+    size, lanes = real.shape[-1], state.shape[-1]
     parts = state.reshape(size, -1, lanes)
     gram = (parts[:, None] * parts).sum(2).reshape(-1, lanes)
     chances = linalg.matmul(linalg.matmul(real.mT, real).reshape(len(real), -1), gram)
@@ -97,9 +97,7 @@ def shots(
     shape = (len(entries.first), 2)
     draws = jax.vmap(lambda k: jax.random.uniform(k, shape, noise.dtype), out_axes=2)(channel_keys)
 
-    def step(index: Array, state: Array) -> Array:
-        row = jax.tree.map(lambda a: a[index], (program.tables, numbers))
-        return engine.step(program, state, *row)
+    step = functools.partial(engine.step, program, program.segments[0], numbers)
 
     def enter(carry: tuple[Array, Array], row: tuple[Entries, Array]) -> tuple[Any, None]:
         (state, bits), (entry, draws) = carry, row
@@ -129,9 +127,9 @@ def shots(
     if state is None:
         state = engine.zero_state(program, lanes, noise.dtype)
     else:
-        state = jnp.stack([state.real, state.imag])
+        state = jnp.stack([state.real, state.imag])[None]
     bits = jnp.broadcast_to(script.blank_bits[:, None], (len(script.blank_bits), lanes))
     (state, bits), _ = lax.scan(enter, (state, bits), (entries, draws))
-    probs = Probabilities().measure(state)
+    probs = Probabilities().measure(state, 0)
     index = jax.vmap(lambda key, p: sample_indices(key, p, 1)[0], (0, 1))(last_keys, probs)
     return bits[: entries.wanted.shape[1]], index, bits[RAN_OUT] | jnp.isnan(probs).any(0)

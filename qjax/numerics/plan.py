@@ -23,10 +23,12 @@ class Plan:
     """Smallest matrix whose Gibbs state is worth a matrix-free recurrence."""
     subspace_size: int
     """Smallest matrix whose lowest states are worth a matrix-free iteration."""
+    circuit_bytes: int
+    """Size of a chunk of a circuit's states: enough to share among the cores."""
     block_widths: tuple[int, ...]
     """The numbers of qubits that a circuit's gates may be fused over, likeliest first."""
     solo_qubits: int
-    """From this size, a circuit's states run one at a time, and parameters are fused too."""
+    """From this size, a circuit's states each get their own blocks, which hold parameters."""
     row_bits: int
     """Rows of 2**row_bits numbers are permuted about as quickly as they are copied."""
 
@@ -34,9 +36,10 @@ class Plan:
         """How many entries of a batch, or columns of a matrix, make one chunk."""
         return max(1, self.chunk_bytes // bytes_each)
 
-    def circuit_lanes(self, bytes_each: int) -> int:
-        """How many small states run together: a whole row of them, if there is room."""
-        return max(self.entries(bytes_each), min(2**self.row_bits, 2**25 // bytes_each))
+    def states_at_once(self, bytes_each: int, in_rows: bool) -> int:
+        """How many of a circuit's states make one chunk. Those `in_rows` should fill a row."""
+        wanted = min(2**self.row_bits, 2**25 // bytes_each) if in_rows else 1
+        return max(wanted, self.circuit_bytes // bytes_each, 1)
 
 
 CPU = Plan(
@@ -46,6 +49,7 @@ CPU = Plan(
     jacobi_size=8,
     chebyshev_size=256,
     subspace_size=16,
+    circuit_bytes=2**21,
     block_widths=(4, 5, 3),
     solo_qubits=13,
     row_bits=7,
@@ -57,6 +61,7 @@ GPU = Plan(
     jacobi_size=0,
     chebyshev_size=2048,
     subspace_size=128,
+    circuit_bytes=2**28,
     block_widths=(5, 6),
     solo_qubits=20,
     row_bits=5,

@@ -1,6 +1,7 @@
 """The static structure of a Pauli sum: which strings it holds."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 MAX_QUBITS = 30
@@ -36,6 +37,14 @@ class Terms:
             )
 
         return Terms(len(labels[0]), masks("XY"), masks("ZY"))
+
+    def on(self, places: Sequence[int]) -> "Terms":
+        """The same strings, with qubit i moved to places[i]."""
+
+        def moved(masks: tuple[int, ...]) -> tuple[int, ...]:
+            return tuple(sum((m >> i & 1) << p for i, p in enumerate(places)) for m in masks)
+
+        return Terms(self.n_qubits, moved(self.flips), moved(self.signs))
 
     def __len__(self) -> int:
         return len(self.flips)
