@@ -20,6 +20,8 @@ CONTROLS = {
     "field learned": [],
     "diagonal": ["--hamiltonian", "diagonal"],
     "field held at 1": ["--field", "1"],
+    "product circuit": ["--layer", "circuit"],
+    "entangling circuit": ["--layer", "circuit", "--ansatz", "entangling"],
 }
 ALTERATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "grey": lambda images: images,
@@ -97,7 +99,8 @@ def _rows(name: str, images: Images, seeds: int, only: str, extra: list[str]) ->
         for run, options in runs.items():
             arguments = ["--data", scratch, "--grey", *options, *extra]
             metrics, seconds, gigabytes = _train(Path(scratch) / run, arguments)
-            field = np.abs(metrics["transverse_field"] or 0).mean()
+            quantum = metrics.get("transverse_field") or metrics.get("entangling_angles")
+            field = np.abs(quantum or 0).mean()
             yield (
                 f"| {run} | {metrics['test_mse']:.4g} | {metrics['test_mse'] / yardstick - 1:+.1%} "
                 f"| {metrics['codes_in_use']} | {metrics['label_accuracy']:.1%} | {field:.2f} "
@@ -121,7 +124,7 @@ def main(
         validation: Score on held-out training images. Use this whenever you tune.
         options: More options for `qjax train`.
     """
-    print("| run | test MSE | over k-means | codes | label accuracy | mean abs. field | s | GB |")
+    print("| run | test MSE | over k-means | codes | label accuracy | field or angle | s | GB |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name, images in _data_sets(data):
         scored = _held_out(images) if validation else images

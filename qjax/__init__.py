@@ -21,7 +21,9 @@ if TYPE_CHECKING:
         sample,
         statevector,
     )
-    from qjax.interop import from_qasm, from_qiskit, to_qiskit
+    from qjax.interop import from_qasm as from_qasm
+    from qjax.interop import from_qiskit as from_qiskit
+    from qjax.interop import to_qiskit as to_qiskit
     from qjax.models import load
     from qjax.operators import PauliSum, ising, pauli_sum
     from qjax.thermal import (
@@ -50,8 +52,6 @@ __all__ = [
     "entropy",
     "expval",
     "free_energy",
-    "from_qasm",
-    "from_qiskit",
     "inputs",
     "ising",
     "kraus",
@@ -71,17 +71,28 @@ __all__ = [
     "thermal_probs",
     "thermal_sample",
     "thermal_state",
-    "to_qiskit",
 ]
 
-_PACKAGES = ("operators", "thermal", "circuits", "interop", "models", "layers", "training", "data", "plot")
+# Not in __all__, so that `from qjax import *` works without Qiskit.
+_QISKIT = ("from_qasm", "from_qiskit", "to_qiskit")
+_PACKAGES = (
+    "operators",
+    "thermal",
+    "circuits",
+    "interop",
+    "models",
+    "layers",
+    "training",
+    "data",
+    "plot",
+)
 
 
 def __getattr__(name: str) -> Any:
     """Load names on first use, from the lowest package that has them, to keep `import` quick."""
     if name in _PACKAGES:
         return importlib.import_module(f"qjax.{name}")
-    if name in __all__:
+    if name in __all__ or name in _QISKIT:
         packages = map(__getattr__, _PACKAGES)
         globals()[name] = getattr(next(p for p in packages if name in p.__all__), name)
         return globals()[name]
@@ -89,4 +100,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *_PACKAGES]
+    return [*__all__, *_QISKIT, *_PACKAGES]

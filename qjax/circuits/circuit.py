@@ -119,7 +119,7 @@ class Circuit:
         return self.add(checks.unitary(matrix), wires, **controls)
 
     def rotate(self, label: str, wires: Wires, angle: Any, **controls: Any) -> "Circuit":
-        """Add exp(-i · angle · P / 2). The last letter of the Pauli label acts on the first wire."""
+        """Add exp(-i · angle · P / 2). The Pauli label's last letter acts on the first wire."""
         return self.add(checks.pauli_rotation(label), wires, angle, **controls)
 
     def prepare(self, state: Any, wires: Wires | None = None) -> "Circuit":

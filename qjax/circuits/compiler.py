@@ -1,4 +1,4 @@
-"""From a circuit to a program, by way of `lowering`, `pruning`, `strategies` and `program`."""
+"""From a circuit to a program, by way of lowering, pruning, scheduling and assembly."""
 
 import functools
 from typing import NamedTuple
@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from qjax.circuits import pruning
+from qjax.circuits.assembly import assemble
 from qjax.circuits.circuit import Circuit
 from qjax.circuits.density import doubled
 from qjax.circuits.formulas import Atoms, Formulas
 from qjax.circuits.instructions import Gate
-from qjax.circuits.lowering import Op, Phase, lowered, simplified
-from qjax.circuits.program import Program, assemble, on_device
+from qjax.circuits.lowering import lowered
+from qjax.circuits.ops import Op, Phase
+from qjax.circuits.peephole import simplified
+from qjax.circuits.program import Program, on_device
 from qjax.circuits.readouts import Amplitudes, Expectations, Readout
 from qjax.circuits.stages import stages
 from qjax.circuits.strategies import cheapest

@@ -12,7 +12,8 @@ import numpy as np
 from qjax.circuits.channels import MEASUREMENT
 from qjax.circuits.gates import PAULIS, Rotation
 from qjax.circuits.instructions import Gate, Instruction, Measure, Noise
-from qjax.circuits.lowering import Dense, Flip, Op, Phase, lowered, renamed, single_factors
+from qjax.circuits.lowering import lowered, single_factors
+from qjax.circuits.ops import Dense, Flip, Op, Phase, renamed
 from qjax.numerics.plan import require_memory
 
 _LETTERS = PAULIS | {"1": np.diag([0, 1])}
@@ -34,10 +35,10 @@ def _dephasing(gate: Gate, rotation: Rotation) -> np.ndarray:
     what = f"the exact angle noise of a gate on {len(gate.wires)} wires"
     require_memory(64 * 16 ** len(gate.wires), what, 'sample it with method="trajectories"')
     controls = [np.diag([1 - value, value]) for value in gate.control_values]
-    generator = sum(
-        weight * functools.reduce(np.kron, [*controls, *map(_LETTERS.get, string)][::-1])
-        for string, weight in rotation.strings
-    )
+    generator = np.zeros((2 ** len(gate.wires),) * 2, complex)
+    for string, weight in rotation.strings:
+        factors = controls + [_LETTERS[letter] for letter in string]
+        generator += weight * functools.reduce(np.kron, factors[::-1])
     values, vectors = np.linalg.eigh(generator)
     shrink = np.exp(-((gate.angle_noise * (values[:, None] - values)) ** 2) / 8)
     both = np.kron(vectors.conj(), vectors)
@@ -51,7 +52,7 @@ def doubled(body: Iterable[Instruction], n: int) -> Iterator[Op]:
     for entry in body:
         if isinstance(entry, Noise | Measure):
             operators = (entry.channel if isinstance(entry, Noise) else MEASUREMENT).operators
-            yield on_both(sum(np.kron(k.conj(), k) for k in operators.array), entry.wires)
+            yield on_both(np.sum([np.kron(k.conj(), k) for k in operators.array], 0), entry.wires)
             continue
         if not isinstance(entry, Gate):
             raise ValueError(

@@ -1,8 +1,8 @@
 """Runs a program's steps on a chunk of states, forwards and backwards.
 
-A chunk is real, of shape (entries, 2, rows, row): the real and imaginary parts, the high bits of the
-index, and then the rest. Real matrix products are several times quicker than complex ones, and a
-permutation of whole rows is little more than a copy.
+A chunk is real, of shape (entries, 2, rows, row): the real and imaginary parts, the high bits of
+the index, and then the rest. Real matrix products are several times quicker than complex ones, and
+a permutation of whole rows is little more than a copy.
 
 Large states go on the first axis, each with blocks of its own, and a row is their low bits. Small
 ones have no low bits: a row is then the batch, which shares every block.
@@ -21,6 +21,7 @@ from jax import Array, lax
 from qjax.circuits.program import Move, Program, Row, Segment
 from qjax.numerics import linalg
 from qjax.numerics.batching import unfused
+from qjax.numerics.plan import plan
 from qjax.numerics.turns import sine
 
 
@@ -142,6 +143,18 @@ def _times(program: Program, block: Array, state: Array) -> Array:
     return linalg.matmul(block, columns).reshape(state.shape)
 
 
+def _outer(a: Array, b: Array) -> Array:
+    """a @ bᵀ for long rows. XLA repacks b first, which is quick only if it fits the cache."""
+    size = 1 << plan().entries(a.shape[1] * a.dtype.itemsize).bit_length() - 1
+    size = min(size, a.shape[2])
+
+    def add(index: Array, total: Array) -> Array:
+        parts = (lax.dynamic_slice_in_dim(x, index * size, size, 2) for x in (a, b))
+        return total + linalg.einsum("eir,ejr->eij", *parts)
+
+    return lax.fori_loop(0, a.shape[2] // size, add, jnp.zeros((*a.shape[:2], b.shape[1]), a.dtype))
+
+
 def step(program: Program, segment: Segment, numbers: Numbers, index: Array, state: Array) -> Array:
     def before_block(move: Move, state: Array) -> Array:
         row = program.row(index)
@@ -183,8 +196,7 @@ def _step_back(
     block, by_block = numbers.blocks[index], None
     pair = [_times(program, block.mT, a) for a in pair]
     if program.builds:
-        state, cotangent = (_columns(program, a) for a in pair)
-        by_block = linalg.matmul(block, linalg.einsum("eir,ejr->eij", cotangent, state))
+        by_block = linalg.matmul(block, _outer(*(_columns(program, a) for a in pair[::-1])))
     pair, by_turns = _by_move(segment, program.row(index), before_block, *pair)
     return pair, (by_turns, by_block)
 

@@ -71,7 +71,8 @@ class Atoms:
         for angle in angles:
             self._depth(angle)
         self._calls = sorted(self._depths, key=self._group)
-        self._index: dict[Atom, int] = {a: i for i, a in enumerate([*symbols, *self._calls], 1)}
+        atoms: list[Atom] = [*symbols, *self._calls]
+        self._index = {atom: i for i, atom in enumerate(atoms, 1)}
 
     def _depth(self, angle: Angle) -> int:
         calls = [atom for atom, _ in angle.parts if isinstance(atom, Call)]

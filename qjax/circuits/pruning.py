@@ -3,7 +3,7 @@
 import functools
 import operator
 
-from qjax.circuits.lowering import Flip, Op, Phase
+from qjax.circuits.ops import Flip, Op, Phase
 from qjax.operators import Terms
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qjax.circuits.lowering import Dense, Flip, Op, Phase, mask_of
+from qjax.circuits.ops import Flip, Op, Phase, mask_of
 
 _WINDOW = 3000
 """How many operations ahead a step looks."""
@@ -60,7 +60,8 @@ class Step(NamedTuple):
 
 def take(ops: list[Op], accepts: Callable[[Op], bool], within: int) -> tuple[list[Op], list[Op]]:
     """Split off the accepted operations on the wires `within` that can move to the front."""
-    taken, left = [], []
+    taken: list[Op] = []
+    left: list[Op] = []
     moved = touched = 0
     for count, op in enumerate(ops):
         if moved & within == within or count == _WINDOW:
@@ -172,7 +173,7 @@ def reachable(ops: list[Op], everything: int, size: int, start: int = 0) -> int:
 
 def _block_cost(strategy: Strategy) -> float:
     """Like the other costs, this is roughly in nanoseconds an amplitude on a CPU."""
-    return 0.5 + 0.05 * 2 ** (strategy.width - strategy.real)
+    return 0.7 + 0.05 * 2 ** (strategy.width - strategy.real)
 
 
 def _cost(step: Step, strategy: Strategy) -> float:

@@ -8,12 +8,15 @@ import numpy as np
 
 from qjax.circuits import trajectories
 from qjax.circuits.angles import Angle
+from qjax.circuits.assembly import assemble, real_form
 from qjax.circuits.channels import MEASUREMENT, Channel
 from qjax.circuits.compiler import Request, atoms_of
 from qjax.circuits.gates import STANDARD, Rotation
 from qjax.circuits.instructions import Block, Condition, Gate, Instruction, Measure, Noise
-from qjax.circuits.lowering import Op, lowered, simplified
-from qjax.circuits.program import assemble, on_device, real_form
+from qjax.circuits.lowering import lowered
+from qjax.circuits.ops import Op
+from qjax.circuits.peephole import simplified
+from qjax.circuits.program import on_device
 from qjax.circuits.schedule import Step, Strategy, schedule
 from qjax.circuits.stages import stages
 from qjax.circuits.strategies import block_width

@@ -89,5 +89,5 @@ def stages(circuit: Circuit, from_zero: bool) -> Stages:
 
 
 def is_pure(circuit: Circuit) -> bool:
-    """Whether the circuit, run from |0...0>, has a statevector: no noise, and no measuring midway."""
+    """Whether the circuit has a statevector from |0...0>: no noise, and no measuring midway."""
     return not stages(circuit, True).impure

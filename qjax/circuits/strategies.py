@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from qjax.circuits.lowering import Dense, Flip, Op, Phase, made_real, mask_of
+from qjax.circuits.lowering import made_real
+from qjax.circuits.ops import Dense, Flip, Op, Phase, mask_of
 from qjax.circuits.schedule import Order, Step, Strategy, reachable, schedule, take
 from qjax.numerics.plan import Plan
 

@@ -46,7 +46,7 @@ class Script(NamedTuple):
     first_state: Any
     entries: Entries
     channels: Any
-    """(channels, operators, 2K, 2K) in real form, on the highest bits, padded with zero operators."""
+    """(channels, operators, 2K, 2K) in real form, on the highest bits, padded with zeros."""
     blank_bits: Any
     deviations: Any
     """The standard deviation of each noisy angle."""
@@ -89,7 +89,7 @@ def _collapsed(real: Array, state: Array, acts: Array, draws: Array) -> tuple[Ar
 def shots(
     script: Script, error: Any, keys: Array, params: Array, inputs: Array, state: Array | None
 ) -> tuple[Array, Array, Array]:
-    """For each lane: the bits so far, a draw of the last state's index, and whether both are void."""
+    """For each lane: the bits so far, an index drawn from the last state, and whether it's void."""
     program, entries, lanes = script.program, script.entries, len(keys)
     noise_keys, channel_keys, last_keys = jax.vmap(lambda key: jax.random.split(key, 3))(keys).T
     noise = jax.vmap(lambda key: _noise(script, key), out_axes=1)(noise_keys)

@@ -25,8 +25,8 @@ class Train:
     """A folder of IDX files, gzipped or not. Default: the MNIST that ships with qjax."""
     grey: Flag = False
     """Keep grey levels, instead of thresholding pixels at one half. Needs --data."""
-    layer: Option[Literal["thermal"]] = None
-    """The qubit layer."""
+    layer: Option[Literal["thermal", "circuit"]] = None
+    """The qubit layer: a Hamiltonian's thermal state (the default), or a circuit of gates."""
     method: Option[Literal["gradient", "hybrid"]] = None
     """Gradients through the layer (the default), or Rudolph's hybrid of CMA-ES and gradients."""
     qubits: Option[int] = None
@@ -39,6 +39,8 @@ class Train:
     """The inverse temperature. Default: 1."""
     n_states: Option[int] = None
     """Keep only this many of the lowest eigenstates. Default: all."""
+    ansatz: Option[Literal["product", "entangling"]] = None
+    """For --layer circuit: one rotation a qubit (the default), or ZZ rotations as well."""
     hidden: Option[tuple[int, ...]] = None
     """The encoder's layer sizes. Default: 512 128; hybrid: 1000 50."""
     weights: Option[Literal["shared", "separate"]] = None
@@ -87,15 +89,19 @@ class Train:
 
 
 def _summary(metrics: dict[str, Any], held: bool) -> str:
-    accuracy, field = metrics["label_accuracy"], metrics["transverse_field"]
+    accuracy = metrics["label_accuracy"]
     lines = {
         "test MSE": f"{metrics['test_mse']:.4g} (mean image: {metrics['mean_image_mse']:.4g})",
         "codes in use": f"{metrics['codes_in_use']} of {metrics['codes']}",
         "label accuracy": "no labels"
         if accuracy is None
         else f"{accuracy:.1%} (each code's commonest training label)",
-        "transverse field": "none"
-        if field is None
-        else " ".join(f"{x:.3f}" for x in field) + (" (held)" if held else " (learned)"),
     }
+    if "transverse_field" in metrics:
+        field = " ".join(f"{x:.3f}" for x in metrics["transverse_field"] or ())
+        lines["transverse field"] = (
+            f"{field} ({'held' if held else 'learned'})" if field else "none"
+        )
+    if angles := metrics.get("entangling_angles"):
+        lines["ZZ angles"] = f"{sum(map(abs, angles)) / len(angles):.3f} in mean size (learned)"
     return "\n".join(f"{name:<18}{value}" for name, value in lines.items())

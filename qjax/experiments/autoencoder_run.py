@@ -14,7 +14,7 @@ import numpy as np
 from qjax import plot, training
 from qjax.data import Images, packed_mnist, read_idx_folder
 from qjax.experiments import folders
-from qjax.layers import HamiltonianLayer
+from qjax.layers import CircuitLayer, HamiltonianLayer
 from qjax.models import Autoencoder, Config, score, storage
 from qjax.models.scores import moments
 from qjax.training import checkpoint
@@ -153,6 +153,8 @@ class AutoencoderRun:
         if isinstance(model.layer, HamiltonianLayer):
             field = model.layer.hamiltonian.transverse
             metrics["transverse_field"] = None if field is None else field.tolist()
+        if isinstance(model.layer, CircuitLayer):
+            metrics["entangling_angles"] = model.layer.params[model.layer.n_qubits :].tolist()
         checkpoint.write_atomically(self.folder / _METRICS, folders.as_json(metrics))
         with (self.folder / _HISTORY).open("w", newline="") as file:
             writer = csv.DictWriter(file, list(self.history[0]))

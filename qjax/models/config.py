@@ -10,7 +10,8 @@ import jax
 import optax
 from jax import Array
 
-from qjax.layers import ExactSolver, HamiltonianLayer, IsingModel
+from qjax.layers import CircuitLayer, ExactSolver, HamiltonianLayer, IsingModel, QubitLayer
+from qjax.layers.circuit import Ansatz
 from qjax.layers.hamiltonian import Kind
 from qjax.models.autoencoder import Autoencoder
 from qjax.models.objectives import ExpectedError, SampledError
@@ -26,6 +27,7 @@ _HYBRID_DEFAULTS: dict[str, Any] = {
     "batch_size": 5,
     "learning_rate": 2e-3,
 }
+_LAYER_SETTINGS = {"thermal": ("hamiltonian", "field", "beta", "n_states"), "circuit": ("ansatz",)}
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,14 @@ class Config:
 
     data: str | None = None
     grey: bool = False
-    layer: Literal["thermal"] = "thermal"
+    layer: Literal["thermal", "circuit"] = "thermal"
     method: Literal["gradient", "hybrid"] = "gradient"
     qubits: int = 6
     hamiltonian: Kind = "x"
     field: float | None = None
     beta: float = 1.0
     n_states: int | None = None
+    ansatz: Ansatz = "product"
     hidden: tuple[int, ...] = (512, 128)
     shared: bool = False
     steps: int = 6000
@@ -57,6 +60,12 @@ class Config:
     def __post_init__(self) -> None:
         if self.method not in ("gradient", "hybrid"):
             raise ValueError(f"method must be 'gradient' or 'hybrid', got {self.method!r}")
+        if self.layer not in _LAYER_SETTINGS:
+            raise ValueError(f"layer must be 'thermal' or 'circuit', got {self.layer!r}")
+        for layer, names in _LAYER_SETTINGS.items():
+            for name in names:
+                if layer != self.layer and getattr(self, name) != getattr(Config, name):
+                    raise ValueError(f"{name} is a setting of the {layer} layer, not {self.layer}")
         whole_number("qubits", self.qubits, 1, MAX_QUBITS)
         whole_number("steps", self.steps, 1, 2**31 - 1)
         whole_number("batch_size", self.batch_size, 1)
@@ -80,13 +89,16 @@ class Config:
     def model(self, mean_image: Any, variance: Any, key: Array) -> Autoencoder:
         """The model at the start of training."""
         layer_key, network_key = jax.random.split(key)
-        layer = HamiltonianLayer(
-            IsingModel(self.qubits, self.hamiltonian, held=self.field, key=layer_key),
-            ExactSolver(self.beta, self.n_states),
-        )
+        layer = self._layer(layer_key)
         return Autoencoder(
             layer, self.hidden, mean_image, variance, shared=self.shared, key=network_key
         )
+
+    def _layer(self, key: Array) -> QubitLayer:
+        if self.layer == "circuit":
+            return CircuitLayer.rotations(self.qubits, self.ansatz, key=key)
+        hamiltonian = IsingModel(self.qubits, self.hamiltonian, held=self.field, key=key)
+        return HamiltonianLayer(hamiltonian, ExactSolver(self.beta, self.n_states))
 
     def loss(self) -> Loss:
         return SampledError() if self.method == "hybrid" else ExpectedError(self.steps)

@@ -17,7 +17,7 @@ def sine(turns: Array) -> Array:
     if turns.dtype != jnp.float32:
         return jnp.sin(2 * np.pi * turns)
     turns = jnp.maximum(jnp.minimum(turns, 0.5 - turns), -0.5 - turns)
-    total = _SERIES[0]
+    total = jnp.full_like(turns, _SERIES[0])
     for coefficient in _SERIES[1:]:
         total = total * (turns * turns) + coefficient
     return total * turns

@@ -69,6 +69,16 @@ def test_a_resumed_run_ends_as_an_unbroken_one(method):
     np.testing.assert_equal(arrays("broken"), arrays("unbroken"))
 
 
+@pytest.mark.parametrize(("method", "ansatz"), [("gradient", "entangling"), ("hybrid", "product")])
+def test_the_circuit_layer_trains(method, ansatz):
+    settings = SETTINGS | {"steps": 600 if method == "gradient" else 6000, "qubits": 3}
+    run = AutoencoderRun(layer="circuit", ansatz=ansatz, method=method, **settings)
+    list(run.train())
+    metrics = run.finish()
+    assert metrics["test_mse"] < metrics["mean_image_mse"] / 2
+    assert len(metrics["entangling_angles"]) == (3 if ansatz == "entangling" else 0)
+
+
 def test_resume_finds_the_latest_run_and_keeps_its_settings(capsys):
     AutoencoderRun(hamiltonian="diagonal", **SETTINGS)  # It stops before its first checkpoint.
     assert main(["train", "--resume", "--steps", "300"]) == 1
@@ -116,6 +126,8 @@ def test_nan_stops_the_run_and_the_last_good_checkpoint_stays(monkeypatch, capsy
         (["--resume"], "no run to resume"),
         (["--qubits", "0"], "qubits must be from 1"),
         (["--steps", "0"], "steps must be from 1"),
+        (["--layer", "circuit", "--field", "1"], "field is a setting of the thermal layer"),
+        (["--ansatz", "entangling"], "ansatz is a setting of the circuit layer"),
         (["--beta", "-1"], "beta must be positive"),
         (["--n-states", "65"], "n_states must be from 1 to 64"),
         (["--data", "bars", "--qubits", "28"], "needs about"),
@@ -140,9 +152,9 @@ def test_dim_images_that_threshold_to_nothing(capsys):
     assert "try --grey" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("method", ["gradient", "hybrid"])
-def test_runs_stored_in_format_1_load_and_resume(method):
-    shutil.copytree(STORED / f"format-1-{method}", "run")
+@pytest.mark.parametrize("kind", ["gradient", "hybrid", "circuit"])
+def test_runs_stored_in_format_1_load_and_resume(kind):
+    shutil.copytree(STORED / f"format-1-{kind}", "run")
     expected = json.loads(Path("run/expected.json").read_text())
     model, image = qjax.load("run"), bars(1)[0].ravel() / 255
     np.testing.assert_allclose(model.encode(image), expected["probabilities"], atol=1e-3)
@@ -179,16 +191,17 @@ assert not {"evosax", "matplotlib", "sklearn", "qiskit"} & set(sys.modules)
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("method", "seed", "limit"),
+    ("option", "limit"),
     [
-        ("gradient", 0, 0.0555),
-        ("gradient", 1, 0.0555),
-        ("gradient", 2, 0.0555),
-        ("hybrid", 0, 0.061),
+        ("--seed=0", 0.0555),
+        ("--seed=1", 0.0555),
+        ("--seed=2", 0.0555),
+        ("--method=hybrid", 0.061),
+        ("--layer=circuit", 0.056),
     ],
 )
-def test_default_runs_on_mnist(method, seed, limit):
-    assert main(["train", "--method", method, "--seed", str(seed)]) == 0
+def test_default_runs_on_mnist(option, limit):
+    assert main(["train", option]) == 0
     metrics = json.loads(Path("runs/mnist/metrics.json").read_text())
     assert metrics["test_mse"] <= limit
     assert metrics["codes_in_use"] >= 60

@@ -1,0 +1,67 @@
+"""A qubit layer made of a circuit."""
+
+import itertools
+from typing import Any, Literal, get_args
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from qjax.circuits import Circuit, inputs, parameters, probs
+from qjax.layers.base import QubitLayer
+from qjax.numerics.checks import whole_number
+
+Ansatz = Literal["product", "entangling"]
+
+
+class CircuitLayer(QubitLayer):
+    """The codes are the outcomes of a circuit, which has one input for each qubit, or none.
+
+    >>> layer = CircuitLayer.rotations(2, "entangling", key=jax.random.key(0))
+    >>> log_probs, _ = layer(jnp.array([5.0, -5.0]))
+    >>> int(log_probs.argmax())  # qubit 0 reads 1, and qubit 1 reads 0
+    1
+    """
+
+    circuit: Circuit = eqx.field(static=True)
+    params: Array
+
+    @staticmethod
+    def rotations(n_qubits: int, ansatz: Ansatz = "product", *, key: Array) -> "CircuitLayer":
+        """Each qubit turns about X by π · sigmoid(input + bias), as in Rudolph's Eq. 5.11.
+
+        "entangling" stops every turn halfway for a trainable ZZ rotation of each pair. The
+        parameters are the biases, and then those angles, which at zero give the product state.
+        """
+        n = whole_number("qubits", n_qubits, 1)
+        if ansatz not in get_args(Ansatz):
+            raise ValueError(f"ansatz must be one of {get_args(Ansatz)}, got {ansatz!r}")
+        pairs = list(itertools.combinations(range(n), 2)) if ansatz == "entangling" else []
+        symbols, halfway = parameters(n + len(pairs)), Circuit(n)
+        for wire, x in enumerate(inputs(n)):
+            halfway = halfway.add("rx", wire, np.pi / 4 * (1 + ((x + symbols[wire]) / 2).tanh()))
+        circuit = halfway
+        for pair, angle in zip(pairs, symbols[n:], strict=True):
+            circuit = circuit.add("rzz", pair, angle)
+        # Probabilities are even in the ZZ angles together, so these start away from zero.
+        start = jax.random.uniform(key, (len(symbols),), minval=-0.1, maxval=0.1).at[n:].add(0.2)
+        return CircuitLayer(circuit.then(halfway), start)
+
+    @property
+    def n_qubits(self) -> int:
+        return self.circuit.n_qubits
+
+    @property
+    def differentiable(self) -> bool:
+        return True
+
+    def __call__(
+        self, inputs: Array | None = None, state: Any = None, key: Array | None = None
+    ) -> tuple[Array, Any]:
+        if inputs is None:
+            inputs = jnp.zeros(self.circuit.n_inputs, self.params.dtype)
+        chances = probs(self.circuit, self.params, inputs=inputs)
+        # An amplitude is only good to about eps, so a smaller one would send back noise.
+        return jnp.log(chances + (8 * jnp.finfo(chances.dtype).eps) ** 2), state

@@ -1,0 +1,107 @@
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import qjax
+from qjax import Circuit
+
+KEY = jax.random.key(0)
+SHOTS = 20_000
+CLOSE = 4.5 * 0.5 / SHOTS**0.5
+(THETA,) = qjax.parameters(1)
+
+
+def test_final_measurements_choose_the_columns():
+    circuit = Circuit(3).add("x", 0).add("h", 1).measure((0, 2), (3, 0)).measure(1, 0)
+    bits = np.asarray(qjax.sample(circuit, shots=SHOTS, key=KEY))
+    assert_allclose(bits.mean(0), [0.5, 0, 0, 1], atol=CLOSE)
+    assert (bits == qjax.sample(circuit, shots=SHOTS, key=KEY)).all()
+
+
+def test_many_shots_of_many_states_take_little_memory():
+    circuit = Circuit(12).add("ry", 3, THETA)
+    run = jax.jit(lambda params: qjax.sample(circuit, params, shots=1024, key=KEY))
+    assert run.lower(np.zeros((256, 1))).compile().memory_analysis().temp_size_in_bytes < 60e6
+
+
+def test_teleportation_under_jit_and_vmap():
+    circuit = (
+        Circuit(3)
+        .add("ry", 0, THETA)
+        .add("h", 1)
+        .add("cx", (1, 2))
+        .add("cx", (0, 1))
+        .add("h", 0)
+        .measure((0, 1))
+        .when(1, 1, Circuit(3).add("x", 2))
+        .when(0, 1, Circuit(3).add("z", 2))
+        .add("ry", 2, -0.5)
+        .measure(2)
+    )
+    angles = np.array([[0.5], [1.5], [3.0]])
+    run = jax.jit(jax.vmap(lambda p, key: qjax.sample(circuit, p, shots=SHOTS, key=key)))
+    bits = np.asarray(run(angles, jax.random.split(KEY, 3)))
+    assert not bits[0, :, 2].any()
+    assert_allclose(bits.mean(1)[:, 2], np.sin((angles[:, 0] - 0.5) / 2) ** 2, atol=CLOSE)
+    assert_allclose(bits.mean(1)[:, :2], 0.5, atol=CLOSE)
+    assert (bits[0, :, 0] != bits[1, :, 0]).any()
+
+
+def test_reset_nested_branches_and_an_overwritten_condition():
+    blank = Circuit(5)
+    inner = blank.when(1, 1, blank.add("x", 2).add("swap", (2, 3)), blank.add("x", 2))
+    circuit = (
+        blank.add("h", 0)
+        .add("h", 1)
+        .measure((0, 1))
+        .measure(0, 5)
+        .reset(0)
+        .when(5, 1, blank.measure(0, 5).then(inner), otherwise=blank.add("x", 4))
+        .measure((2, 3, 4))
+    )
+    bits = np.asarray(qjax.sample(circuit, shots=2000, key=jax.random.PRNGKey(0)))
+    assert np.unique(bits, axis=0).tolist() == [
+        [0, 0, 0, 0, 1, 0],
+        [0, 1, 0, 0, 1, 0],
+        [1, 0, 1, 0, 0, 0],
+        [1, 1, 0, 1, 0, 0],
+    ]
+
+
+def test_a_misread_bit_steers_what_follows():
+    circuit = Circuit(1).measure(0).when(0, 1, Circuit(1).add("x", 0)).measure(0, 1)
+    bits = qjax.sample(circuit.with_noise(readout=(0.2, 0)), shots=SHOTS, key=KEY)
+    assert_allclose(np.mean(bits, 0), [0.2, 0.2 + 0.8 * 0.2], atol=CLOSE)
+
+
+@pytest.mark.parametrize("attempts", [1, 3])
+def test_repeat_until_success_reports_running_out(attempts):
+    """Success turns the output qubit by 2·arctan(tan² φ), and a failure is undone."""
+    blank, phi = Circuit(2), 0.6
+    undo = blank.add("ry", 1, np.pi / 2).add("x", 0)
+    body = (
+        blank.add("ry", 0, 2 * THETA)
+        .add("cry", (0, 1), np.pi)
+        .add("ry", 0, -2 * THETA)
+        .measure(0)
+        .when(0, 1, undo)
+    )
+    circuit = blank.repeat_until(0, 0, body, attempts=attempts).measure(1)
+    bits = np.asarray(qjax.sample(circuit, [phi], shots=SHOTS, key=KEY))
+    succeeds = np.cos(phi) ** 4 + np.sin(phi) ** 4
+    ran_out = bits[:, 0] < 0
+    assert (bits[ran_out] == -1).all()
+    assert not bits[~ran_out, 0].any()
+    assert_allclose(ran_out.mean(), (1 - succeeds) ** attempts, atol=CLOSE)
+    assert_allclose(bits[~ran_out, 1].mean(), np.sin(phi) ** 4 / succeeds, atol=CLOSE)
+
+
+def test_a_nan_entry_is_marked():
+    circuit = Circuit(2).add("ry", 0, THETA)
+    for run in circuit, circuit.reset(0):
+        draw = jax.jit(lambda p, c: qjax.sample(c, p, shots=5, key=KEY, method="trajectories"))
+        bits = draw(np.array([[0.0], [np.nan]]), run)
+        assert bits.tolist() == [[[0, 0]] * 5, [[-1, -1]] * 5]
+    bits = jax.jit(lambda p: qjax.sample(circuit, p, shots=2, key=KEY))(np.array([[np.nan]]))
+    assert (bits == -1).all()
