@@ -112,6 +112,21 @@ def folding(function: Callable[..., T], *shared: Any) -> Callable[..., T]:
     return functools.partial(wrapped, shared)
 
 
+def mapped_leaves(tree: Any) -> Any:
+    """Called directly under `vmap`, says for each leaf whether it differs from entry to entry."""
+    leaves, structure = jax.tree.flatten(tree)
+    flags = [False] * len(leaves)
+    probe = jax.custom_batching.custom_vmap(lambda leaves: ())
+
+    @probe.def_vmap
+    def note(size: int, mapped: Any, leaves: Any) -> tuple:
+        flags[:] = mapped[0]
+        return (), ()
+
+    probe(leaves)
+    return structure.unflatten(flags)
+
+
 def unfused(function: Callable[..., T], *args: Any) -> T:
     """Call a function with its arguments and results held in memory.
 

@@ -24,6 +24,8 @@ class Generation(NamedTuple):
     params: Any
     """The new mean."""
     search: Any
+    parents: Array
+    """The places of the best μ members, best first."""
     state: Any
     """The best member's."""
     metrics: Metrics
@@ -68,41 +70,35 @@ class CMAES(eqx.Module):
         step_size = self.step_size(jnp.asarray(0)) if callable(self.step_size) else self.step_size
         return self._strategy(mean).init(mean, step_size)
 
-    def generation(
-        self, score: Callable[[Any], tuple], params: Any, search: Any, key: Array, step: Array
-    ) -> tuple[Array, Generation]:
-        """Run one generation, where `score(params)` returns what a loss does.
-
-        The parents' mean loss comes first, and can be differentiated by whatever `score` closes
-        over.
-        """
-        from qjax.training.strategy import ranks
-
+    def ask(self, params: Any, search: Any, key: Array, step: Array) -> tuple[Any, Any]:
+        """A population, as parameters with one more axis; and the state for `tell`."""
         mean, unravel = ravel_pytree(params)
-        strategy = self._strategy(mean)
         if callable(self.step_size):
             search = search.replace(std=jnp.asarray(self.step_size(step), mean.dtype))
-        members, search = strategy.ask(key, search, step)
-        values, states, metrics = jax.vmap(lambda member: score(unravel(member)))(members)
-        fitness = jax.lax.stop_gradient(values)
+        members, search = self._strategy(mean).ask(key, search, step)
+        return jax.vmap(unravel)(members), (members, search)
+
+    def tell(self, params: Any, asked: Any, key: Array, results: tuple) -> Generation:
+        """Finish a generation, given `ask`'s key and what the loss returned for each member."""
+        from qjax.training.strategy import ranks
+
+        (mean, unravel), (members, search) = ravel_pytree(params), asked
+        strategy, (fitness, states, metrics) = self._strategy(mean), results
         search, rank = strategy.tell(key, members, fitness, search), ranks(fitness)
         metrics = jax.tree.map(
             lambda a: jnp.where(rank < strategy.parents, a, 0).sum() / strategy.parents,
-            {"loss": values, **metrics},
+            {"loss": fitness, **metrics},
         )
-        best = jax.tree.map(lambda a: a[jnp.argmin(rank)], states)
+        parents = jnp.argmax(rank == jnp.arange(strategy.parents)[:, None], 1)
+        best = jax.tree.map(lambda a: a[parents[0]], states)
         metrics["step_size"] = search.std
-        return metrics["loss"], Generation(unravel(search.mean), search, best, metrics)
+        return Generation(unravel(search.mean), search, parents, best, metrics)
 
     def step(
         self, loss: Loss, carry: Carry, batch: Any, key: Array, step: Array
     ) -> tuple[Carry, Metrics]:
         search_key, loss_key = jax.random.split(key)
-        _, done = self.generation(
-            lambda params: loss(params, carry.state, batch, loss_key, step),
-            carry.params,
-            carry.optimiser,
-            search_key,
-            step,
-        )
+        members, asked = self.ask(carry.params, carry.optimiser, search_key, step)
+        results = jax.vmap(lambda params: loss(params, carry.state, batch, loss_key, step))(members)
+        done = self.tell(carry.params, asked, search_key, results)
         return Carry(done.params, done.state, done.search), done.metrics

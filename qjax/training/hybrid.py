@@ -4,9 +4,11 @@ from typing import Any
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 from jax import Array
 
-from qjax.training.cmaes import CMAES, Generation
+from qjax.numerics.batching import mapped_leaves
+from qjax.training.cmaes import CMAES
 from qjax.training.gradient import Gradient
 from qjax.training.trainer import Carry, Loss, Metrics
 
@@ -29,14 +31,31 @@ class Hybrid(eqx.Module):
         evolved, rest = eqx.partition(carry.params, self.evolves)
         search_key, loss_key = jax.random.split(key)
 
-        def parents_loss(rest: Any) -> tuple[Array, Generation]:
-            def score(member: Any) -> tuple:
-                return loss(eqx.combine(member, rest), carry.state, batch, loss_key, step)
+        members, asked = self.cmaes.ask(evolved, carry.optimiser["cmaes"], search_key, step)
 
-            return self.cmaes.generation(score, evolved, carry.optimiser["cmaes"], search_key, step)
+        def scored(member: Any) -> tuple[Any, Any]:
+            def score(rest: Any) -> tuple[Array, Any]:
+                value, *more = loss(eqx.combine(member, rest), carry.state, batch, loss_key, step)
+                return value, more
 
-        # The gradient of the parents' mean is their mean gradient, with no copy for each member.
-        gradient, done = jax.grad(parents_loss, has_aux=True)(rest)
+            value, pull, more = jax.vjp(score, rest, has_aux=True)
+            own, common = eqx.partition(pull, mapped_leaves(pull))
+            return ((value, *more), own), common
+
+        (results, own), common = jax.vmap(scored, out_axes=(0, None))(members)
+        done = self.cmaes.tell(evolved, asked, search_key, results)
+        parents = jax.tree.map(lambda a: a[done.parents], own)
+
+        one = jnp.ones((), results[0].dtype)
+
+        def slope(own: Any, change: Any) -> Array:
+            return jax.linear_transpose(eqx.combine(own, common), one)((change,))[0]
+
+        # Mapping the parents' backward passes would make a gradient for each. Turned forwards,
+        # mapped and turned back, they add into one.
+        (gradient,) = jax.linear_transpose(
+            lambda change: jax.vmap(slope, (0, None))(parents, change).mean(), rest
+        )(one)
         rest, descent = self.gradient.update(rest, carry.optimiser["gradient"], gradient)
         optimiser = {"cmaes": done.search, "gradient": descent}
         return Carry(eqx.combine(done.params, rest), done.state, optimiser), done.metrics

@@ -50,6 +50,21 @@ def test_hybrid_follows_the_mean_gradient_of_the_best_members():
     assert params["rest"] == pytest.approx(2 - np.mean(sorted(seen)[:3]))
 
 
+def test_hybrid_leaves_out_nan_members_and_takes_a_custom_vjp():
+    @jax.custom_vjp
+    def damped(x):
+        return x
+
+    damped.defvjp(lambda x: (x, None), lambda _, ct: (ct / 2,))
+
+    def loss(params, state, *_):
+        return damped(params["rest"] * jnp.sign(jnp.sqrt(params["evolved"]))), state, {}
+
+    trainer = Hybrid({"evolved": True, "rest": False}, CMAES(1.0, 40, 4), Gradient(optax.sgd(1.0)))
+    params, _ = fit(trainer, loss, {"evolved": 0.0, "rest": 2.0}, key=KEY, steps=1)
+    assert params["rest"] == pytest.approx(1.5)
+
+
 @pytest.mark.parametrize("name", TRAINERS)
 def test_nan_stops_training_after_the_last_good_block(name):
     def loss(params, state, batch, key, step):
