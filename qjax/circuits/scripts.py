@@ -1,7 +1,8 @@
 """Compiles a circuit into the entries that `trajectories` works through."""
 
 import functools
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from qjax.circuits.channels import MEASUREMENT, Channel
 from qjax.circuits.compiler import Request, atoms_of
 from qjax.circuits.gates import STANDARD, Rotation
 from qjax.circuits.instructions import Block, Condition, Gate, Instruction, Measure, Noise
-from qjax.circuits.lowering import lowered
+from qjax.circuits.lowering import lowered, made_real
 from qjax.circuits.ops import Op
 from qjax.circuits.peephole import simplified
 from qjax.circuits.program import on_device
@@ -30,6 +31,33 @@ class _Entry:
         self.action: Noise | Condition | None = None
 
 
+class _Frame:
+    """Pauli errors that wait while CX and CZ gates go by, so that those still fuse.
+
+    Up to a phase, X and Z are half turns. Each wire holds the symbols whose sum is its half turns.
+    """
+
+    def __init__(self) -> None:
+        self.errors: defaultdict[tuple[str, int], set[int]] = defaultdict(set)
+
+    def before(self, gate: Gate) -> Iterator[Gate]:
+        """The errors that must strike before this gate. The others are carried past it."""
+        if gate.name not in ("cx", "cz") or gate.control_values != (1,):
+            yield from self.released(gate.wires)
+            return
+        control, target = gate.wires
+        along, across = ("rx", "rz") if gate.name == "cx" else ("rz", "rx")
+        self.errors["rz", control] ^= self.errors[across, target]
+        self.errors[along, target] ^= self.errors["rx", control]
+
+    def released(self, wires: Iterable[int] | None = None) -> Iterator[Gate]:
+        for wire in sorted({wire for _, wire in self.errors}) if wires is None else wires:
+            for name in ("rx", "rz"):
+                if symbols := self.errors.pop((name, wire), None):
+                    turns = Angle.sum(Angle.symbol("strikes", i) for i in sorted(symbols))
+                    yield Gate(STANDARD[name], (wire,), (np.pi * turns,))
+
+
 class _Writer:
     def __init__(self, n_bits: int) -> None:
         self.entries = [_Entry(ALWAYS)]
@@ -39,17 +67,27 @@ class _Writer:
         self.error_parts: list[tuple[int, int]] = []
 
     def write(self, body: Iterable[Instruction], guard: int, depth: int = 0) -> None:
+        frame = _Frame()
         for instruction in body:
+            if isinstance(instruction, Noise) and instruction.channel.pauli_weights is not None:
+                self._pauli_error(instruction.channel.pauli_weights, instruction.wires, frame)
+                continue
             if isinstance(instruction, Gate):
-                self._open(guard).ops += lowered(self._noisy(instruction))
-            elif isinstance(instruction, Measure):
+                self._run(frame.before(instruction), guard)
+                self._run([self._noisy(instruction)], guard)
+                continue
+            self._run(frame.released(instruction.wires), guard)
+            if isinstance(instruction, Measure):
                 self._act(guard, Noise(MEASUREMENT, instruction.wires), instruction.bit)
             elif isinstance(instruction, Block):
                 self._block(instruction, guard, depth)
-            elif instruction.channel.pauli_weights is None:
-                self._act(guard, instruction, UNUSED)
             else:
-                self._pauli_error(instruction.channel.pauli_weights, instruction.wires, guard)
+                self._act(guard, instruction, UNUSED)
+        self._run(frame.released(), guard)
+
+    def _run(self, gates: Iterable[Gate], guard: int) -> None:
+        for gate in gates:
+            self._open(guard).ops += lowered(gate)
 
     def _open(self, guard: int) -> _Entry:
         if self.entries[-1].action or self.entries[-1].guard != guard:
@@ -86,17 +124,17 @@ class _Writer:
             self.deviations.append(gate.angle_noise)
         return replace(gate, angles=tuple(angles))
 
-    def _pauli_error(self, weights: np.ndarray, wires: tuple[int, ...], guard: int) -> None:
-        """Up to a phase, X and Z are half turns. A string's binary digits say which strike."""
+    def _pauli_error(self, weights: np.ndarray, wires: tuple[int, ...], frame: _Frame) -> None:
+        """A string's binary digits say which strike."""
         strings = np.arange(len(weights))
         # In base 4 the digits are I, X, Y and Z. Trade the last two, so that Y is X and Z.
         weights = weights[strings ^ (strings >> 1 & 0x55)]
         for digit in range(2 * len(wires)):
             if weights[strings >> digit & 1 == 1].sum() > 1e-14:
-                angle = np.pi * Angle.symbol("strikes", len(self.error_parts))
+                frame.errors["rz" if digit % 2 else "rx", wires[digit // 2]].add(
+                    len(self.error_parts)
+                )
                 self.error_parts.append((len(self.errors), digit))
-                turn = Gate(STANDARD["rz" if digit % 2 else "rx"], (wires[digit // 2],), (angle,))
-                self._open(guard).ops += lowered(turn)
         self.errors.append(np.cumsum(weights)[:-1])
 
 
@@ -117,10 +155,13 @@ def scripted(request: Request) -> Script:
     used = [entry.action.channel for entry in writer.entries if isinstance(entry.action, Noise)]
     channels: dict[Channel, int] = {c: i for i, c in enumerate(dict.fromkeys([MEASUREMENT, *used]))}
     lowerings = [simplified(entry.ops, n) for entry in writer.entries]
+    reals = [made_real(ops) for ops, _ in lowerings]
+    if real := not used and None not in reals:
+        lowerings = [(ops or [], old[1]) for ops, old in zip(reals, lowerings, strict=True)]
     everything = [op for ops, _ in lowerings for op in ops]
     # Runs between channels are mostly short, and a narrow block does them as well as a wide one.
     width = min(request.plan.block_widths) if used else request.plan.block_widths[0]
-    strategy = Strategy(block_width(everything, n, width))
+    strategy = Strategy(block_width(everything, n, width), real=real)
 
     order = tuple(range(n))
     steps, rows = [Step.idle(n)], []

@@ -85,6 +85,18 @@ def test_noise_exactly_and_by_trajectories(x64, case):
     assert_drawn_from(bits, rho.diagonal().real)
 
 
+def test_pauli_errors_carried_through_cx_and_cz():
+    circuit = Circuit(3)
+    for wire, angle in enumerate([0.4, 1.0, 2.2]):
+        circuit = circuit.add("u", wire, angle, 0.3, 0)
+    turns = circuit.inverse()
+    for name, wires in [("cx", (0, 1)), ("cz", (1, 2)), ("cx", (2, 0)), ("cz", (0, 1))]:
+        circuit = circuit.add(name, wires).channel(qjax.kraus(BIASED), wires)
+    circuit = circuit.add("cx", (1, 2)).then(turns)
+    bits = qjax.sample(circuit, shots=40_000, key=jax.random.key(2), method="trajectories")
+    assert_drawn_from(bits, np.asarray(qjax.probs(circuit), float))
+
+
 def test_noisy_expectations_marginals_and_gradients(x64):
     noise, reference = CASES["decay"]
     circuit, h = built().with_noise(**noise), qjax.pauli_sum(["XYZ", "ZIX", "IIZ"], [1, 2, 3])
