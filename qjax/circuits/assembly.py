@@ -127,10 +127,15 @@ def real_form(matrix: np.ndarray) -> np.ndarray:
 
 def _blocks(steps: list[Step], strategy: Strategy, atoms: Atoms) -> tuple[np.ndarray, Sparse]:
     size = 2**strategy.width
-    what = f"a circuit of {len(steps):,} steps with a matrix on {strategy.width} qubits"
-    require_memory(100 * len(steps) * size**2, what, "split the matrix into smaller gates")
+
+    def require_room(depth: int) -> None:
+        what = f"a circuit of {depth * len(steps):,} matrices on {strategy.width} qubits"
+        way_out = "split its widest matrix into smaller gates"
+        require_memory(100 * depth * len(steps) * size**2, what, way_out)
+
+    require_room(1)
     blocks = [_layers(step, strategy.width) for step in steps]
-    depth = max(len(constants) for constants, _ in blocks)
+    require_room(depth := max(len(constants) for constants, _ in blocks))
     constants = np.tile(np.eye(size, dtype=complex), (depth, len(steps), 1, 1))
     entries = []
     for s, (matrices, angles) in enumerate(blocks):

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from qjax.circuits.checks import fixed
 from qjax.circuits.gates import PAULIS, Constant
-from qjax.numerics.checks import as_numbers, require, whole_number
+from qjax.numerics.checks import require, whole_number
 
 MAX_CHANNEL_QUBITS = 4
 
@@ -42,7 +43,7 @@ class Channel:
 
 def kraus(operators: Any, name: str = "kraus") -> Channel:
     """The channel with these Kraus operators, of shape (count, 2**m, 2**m)."""
-    operators = np.asarray(as_numbers("Kraus operators", operators), complex)
+    operators = fixed("Kraus operators", operators).astype(complex)
     sizes = [2**m for m in range(1, MAX_CHANNEL_QUBITS + 1)]
     if operators.shape[1:] not in [(size, size) for size in sizes]:
         raise ValueError(
@@ -58,7 +59,7 @@ def kraus(operators: Any, name: str = "kraus") -> Channel:
 
 
 def chance(name: str, value: float) -> float:
-    require(name, value, lambda p: (p >= 0) & (p <= 1), "from 0 to 1")
+    require(name, fixed(name, value), lambda p: (p >= 0) & (p <= 1), "from 0 to 1")
     return float(value)
 
 

@@ -53,10 +53,14 @@ def pauli_rotation(label: str) -> Definition:
     return Definition("rotate", len(label), (Rotation(0, ((label[::-1], 1),)),))
 
 
-def _sized(name: str, value: Any, ndim: int) -> tuple[np.ndarray, int]:
+def fixed(name: str, value: Any) -> np.ndarray:
     if not is_concrete(value := as_numbers(name, value)):
         raise TypeError(f"{name}: a circuit holds fixed numbers, got a traced array")
-    array = np.asarray(value, complex)
+    return np.asarray(value)
+
+
+def _sized(name: str, value: Any, ndim: int) -> tuple[np.ndarray, int]:
+    array = fixed(name, value).astype(complex)
     n = max(len(array).bit_length() - 1, 1) if array.ndim else 1
     if array.shape != (2**n,) * ndim:
         raise ValueError(f"{name} must have shape {('2**m',) * ndim}, got {array.shape}")

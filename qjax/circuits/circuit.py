@@ -11,7 +11,7 @@ import numpy as np
 from qjax.circuits import checks
 from qjax.circuits.angles import Angle, Symbol
 from qjax.circuits.channels import RESET, Channel, chance
-from qjax.circuits.checks import Wires
+from qjax.circuits.checks import Wires, fixed
 from qjax.circuits.drawing import diagram
 from qjax.circuits.gates import Definition
 from qjax.circuits.instructions import (
@@ -23,11 +23,13 @@ from qjax.circuits.instructions import (
     Noise,
     Simple,
     rewritten,
+    unrolled_length,
     walk,
 )
 from qjax.numerics.checks import require, whole_number
 
 MAX_ATTEMPTS = 1000
+MAX_REPEATED = 10**6
 
 
 @jax.tree_util.register_static
@@ -155,15 +157,22 @@ class Circuit:
         """
         attempts = whole_number("attempts", attempts, 1, MAX_ATTEMPTS)
         until = _condition("repeat_until", bits, value)
-        return self.extended([Block(until, self._inner("repeat_until", body), (), attempts)])
+        block = Block(until, self._inner("repeat_until", body), (), attempts)
+        if (length := unrolled_length([block])) > MAX_REPEATED:
+            raise ValueError(
+                f"repeat_until: its attempts come to {length:,} instructions, "
+                f"but the limit is {MAX_REPEATED:,}; allow fewer attempts"
+            )
+        return self.extended([block])
 
     def then(self, other: "Circuit", wires: Wires | None = None) -> "Circuit":
         """Run another circuit next, on these wires. The two share parameters, inputs and bits."""
+        longer = self.extended(self._inner("then", other, wires))
         sizes = {
             name: max(getattr(self, name), getattr(other, name))
             for name in ("n_params", "n_inputs", "n_bits")
         }
-        return replace(self.extended(self._inner("then", other, wires)), **sizes)
+        return replace(longer, **sizes)
 
     def inverse(self) -> "Circuit":
         gates = reversed(self._gates("inverse"))
@@ -209,7 +218,12 @@ class Circuit:
             after: A channel for each gate name, or a one-qubit channel for every gate. It follows
                 the gate, and a one-qubit channel acts on each of its wires.
         """
-        require("angle", angle, lambda s: (s >= 0) & (s < np.inf), "finite and at least 0")
+        require(
+            "angle",
+            fixed("angle", angle),
+            lambda s: (s >= 0) & (s < np.inf),
+            "finite and at least 0",
+        )
         for name in after if isinstance(after, Mapping) else ():
             if name not in ("unitary", "rotate", "prepare"):
                 checks.standard(name)
@@ -222,7 +236,10 @@ class Circuit:
             if channel := after.get(old.name) if isinstance(after, Mapping) else after:
                 yield from _noise(channel, old.wires, f" after gate {old.name}")
 
-        zero, one = np.broadcast_to(self.readout_error if readout is None else readout, 2)
+        chances = fixed("readout", self.readout_error if readout is None else readout)
+        if chances.shape not in ((), (2,)):
+            raise ValueError(f"readout takes one chance, or one for a 0 and a 1, got {readout}")
+        zero, one = np.broadcast_to(chances, 2)
         error = chance("readout", zero), chance("readout", one)
         return replace(self, instructions=rewritten(self.instructions, rule), readout_error=error)
 

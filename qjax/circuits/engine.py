@@ -24,6 +24,8 @@ from qjax.numerics.batching import unfused
 from qjax.numerics.plan import plan
 from qjax.numerics.turns import sine
 
+_LONGEST_TABLE = 2**12
+
 
 class Numbers(NamedTuple):
     """What the atoms decide, with one row for each step."""
@@ -109,6 +111,12 @@ def term_values(terms: Any, count: int, dtype: np.dtype) -> Array:
 
 def _spread(row: Row, low: int, count: int, turns: Array) -> Array:
     """The turns of every amplitude, (entries, rows, row), from those of the terms."""
+    if not low and count > _LONGEST_TABLE:
+        # A term is the product of its parts on the upper and the lower bits.
+        upper, lower = divmod(row.high_terms, _LONGEST_TABLE)
+        inner = term_values(lower, _LONGEST_TABLE, turns.dtype).T[..., None] * turns
+        outer = term_values(upper, count // _LONGEST_TABLE, turns.dtype)
+        return linalg.matmul(outer, inner.reshape(len(inner), -1)).reshape(1, count, -1)
     high = term_values(row.high_terms, count, turns.dtype)
     if not low:
         return linalg.matmul(high, turns[:, 0])[None]

@@ -6,7 +6,7 @@ combination of them. Arrays of atoms have the batch last.
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import jax
@@ -49,49 +49,63 @@ class Sparse:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Formulas:
-    """Calls of one function at one depth are evaluated together."""
+    """Calls of one function at one depth, on the same sources of symbols, form one block."""
 
-    arguments: tuple[Sparse, ...]
+    arguments: tuple[tuple[Sparse, ...], ...]
     functions: tuple[str, ...] = field(metadata={"static": True})
+    reads: tuple[tuple[frozenset[int], ...], ...] = field(metadata={"static": True})
+    """The blocks that each argument reads. The rest are hidden from JAX, or else the infinite slope
+    of sqrt(x) at 0 would turn the gradient by every parameter into NaN."""
 
     def __call__(self, *symbols: Array) -> Array:
         """The atoms, from the values of each source of symbols, (count, batch)."""
-        atoms = jnp.concatenate([jnp.ones((1, symbols[0].shape[1]), symbols[0].dtype), *symbols])
-        for name, arguments in zip(self.functions, self.arguments, strict=True):
-            atoms = jnp.concatenate([atoms, getattr(jnp, name)(*arguments(atoms))])
-        return atoms
+        blocks = [jnp.ones((1, symbols[0].shape[1]), symbols[0].dtype), *symbols]
+
+        def value(argument: Sparse, read: frozenset[int]) -> Array:
+            shown = [b if i in read else jnp.zeros_like(b) for i, b in enumerate(blocks)]
+            return argument(jnp.concatenate(shown))
+
+        for name, arguments, reads in zip(self.functions, self.arguments, self.reads, strict=True):
+            blocks.append(getattr(jnp, name)(*map(value, arguments, reads)))
+        return jnp.concatenate(blocks)
 
 
 class Atoms:
     """Numbers the atoms of some angles."""
 
     def __init__(self, sources: dict[str, int], angles: Iterable[Angle]) -> None:
-        symbols = [Symbol(source, i) for source, count in sources.items() for i in range(count)]
-        self._depths: dict[Call, int] = {}
+        self._groups: dict[Call, tuple[int, str, list[list[str]]]] = {}
         for angle in angles:
             self._depth(angle)
-        self._calls = sorted(self._depths, key=self._group)
-        atoms: list[Atom] = [*symbols, *self._calls]
-        self._index = {atom: i for i, atom in enumerate(atoms, 1)}
+        calls = sorted(self._groups, key=self._groups.__getitem__)
+        self._calls = [list(group) for _, group in itertools.groupby(calls, self._groups.get)]
+        symbols = [[Symbol(source, i) for i in range(count)] for source, count in sources.items()]
+        blocks: list[Sequence[Atom]] = [*symbols, *self._calls]
+        self._block = {atom: i for i, block in enumerate(blocks, 1) for atom in block}
+        self._index = {atom: i for i, atom in enumerate(self._block, 1)}
 
     def _depth(self, angle: Angle) -> int:
         calls = [atom for atom, _ in angle.parts if isinstance(atom, Call)]
         for call in calls:
-            if call not in self._depths:
-                self._depths[call] = 1 + max(map(self._depth, call.args))
-        return max((self._depths[call] for call in calls), default=0)
-
-    def _group(self, call: Call) -> tuple[int, str]:
-        return self._depths[call], call.function
+            if call not in self._groups:
+                sources = [sorted({symbol.source for symbol in a.symbols()}) for a in call.args]
+                self._groups[call] = 1 + max(map(self._depth, call.args)), call.function, sources
+        return max((self._groups[call][0] for call in calls), default=0)
 
     def formulas(self) -> Formulas:
-        arguments, functions = [], []
-        for (_, name), group in itertools.groupby(self._calls, self._group):
-            calls = list(group)
-            entries = [((i, j), a) for j, call in enumerate(calls) for i, a in enumerate(call.args)]
-            arguments.append(self.sparse(entries, (len(calls[0].args), len(calls))))
-            functions.append(name)
-        return Formulas(tuple(arguments), tuple(functions))
+        arguments, reads = [], []
+        for calls in self._calls:
+            columns = list(zip(*(call.args for call in calls), strict=True))
+            arguments.append(tuple(map(self._listed, columns)))
+            reads.append(tuple(map(self._blocks_read, columns)))
+        functions = tuple(calls[0].function for calls in self._calls)
+        return Formulas(tuple(arguments), functions, tuple(reads))
+
+    def _listed(self, angles: Sequence[Angle]) -> Sparse:
+        return self.sparse((((i,), angle) for i, angle in enumerate(angles)), (len(angles),))
+
+    def _blocks_read(self, angles: Sequence[Angle]) -> frozenset[int]:
+        return frozenset([0, *(self._block[atom] for angle in angles for atom, _ in angle.parts)])
 
     def sparse(
         self,

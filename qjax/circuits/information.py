@@ -93,6 +93,8 @@ def quantum_fisher(
     That is four times the Fubini-Study metric. It keeps one state for each parameter.
     """
     arguments = Arguments.checked(circuit, params, inputs, initial_state)
+    if not circuit.n_params:
+        raise ValueError("quantum_fisher needs a circuit with parameters, but this one has none")
     run = pure_simulation("quantum_fisher", circuit, arguments)
     states = math.prod(arguments.batch_shape()) * circuit.n_params
     require_memory(

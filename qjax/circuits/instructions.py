@@ -92,6 +92,16 @@ def walk(instructions: Iterable[Instruction]) -> Iterator[Instruction]:
             yield from walk((*instruction.body, *instruction.otherwise))
 
 
+def unrolled_length(instructions: Iterable[Instruction]) -> int:
+    """How many instructions there are once every attempt of every repeat is written out."""
+    return sum(
+        (entry.attempts or 1) * (1 + unrolled_length(entry.body + entry.otherwise))
+        if isinstance(entry, Block)
+        else 1
+        for entry in instructions
+    )
+
+
 def rewritten(
     instructions: Iterable[Instruction], rule: Callable[[Simple], Iterable[Instruction]]
 ) -> tuple[Instruction, ...]:

@@ -1,5 +1,6 @@
 """A program as a differentiable function of its atoms and its first state."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,9 +15,14 @@ from qjax.circuits.readouts import Readout
 from qjax.numerics.batching import in_chunks
 from qjax.numerics.plan import plan
 
+_TABLE_BYTES = 2**27
 
-def chunk_size(program: Program, itemsize: int) -> int:
-    return plan().states_at_once(2 * itemsize << program.n_qubits, in_rows=not program.low)
+
+def chunk_size(program: Program, itemsize: int, more: int = 0) -> int:
+    """Beside its state, each entry has tables that grow with depth, and `more` numbers."""
+    states = plan().states_at_once(2 * itemsize << program.n_qubits, in_rows=not program.low)
+    tables = math.prod(program.phases.shape) + program.builds * program.blocks.size + more
+    return max(1, min(states, _TABLE_BYTES // (itemsize * tables)))
 
 
 @dataclass(frozen=True)

@@ -144,7 +144,6 @@ def expval(
     >>> float(expval(Circuit(3).add("x", 0), pauli_sum(["IIZ"], [1])))
     -1.0
     """
-    arguments = Arguments.checked(circuit, params, inputs, initial_state)
     sums = tuple(h) if isinstance(h, list | tuple) else (h,)
     if not sums:
         raise ValueError("h must hold at least one operator, got none")
@@ -153,6 +152,8 @@ def expval(
             raise TypeError(
                 f"h must come from qjax.ising or qjax.pauli_sum, got {type(one).__name__}"
             )
+    arguments = Arguments.checked(circuit, params, inputs, initial_state)
+    for one in sums:
         if one.n_qubits != circuit.n_qubits:
             raise ValueError(f"h has {one.n_qubits} qubits, but the circuit has {circuit.n_qubits}")
     arguments.batch_shape(**{f"h[{i}]": one.batch_shape for i, one in enumerate(sums)})

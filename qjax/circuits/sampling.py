@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from qjax.circuits import trajectories
 from qjax.circuits.arguments import Arguments, require_room
@@ -19,7 +19,7 @@ from qjax.circuits.scripts import scripted
 from qjax.circuits.simulation import Simulation
 from qjax.circuits.stages import Stages, stages
 from qjax.numerics.batching import folding, in_chunks
-from qjax.numerics.checks import whole_number
+from qjax.numerics.checks import require_key, whole_number
 from qjax.numerics.plan import plan, require_memory
 from qjax.numerics.sampling import bits_of, misread, sample_bits
 
@@ -60,6 +60,7 @@ def sample(
     error = circuit.readout_error if any(circuit.readout_error) else None
     needed = batch * shots * (len(columns) * (6 if error else 2) + 16)
     require_memory(needed, f"{batch * shots:,} shots", "take fewer at a time")
+    require_key(key)
 
     if not _by_trajectories(parts, n, shots, method):
         run = Simulation.of(circuit, arguments, Probabilities())
@@ -74,7 +75,8 @@ def _by_trajectories(parts: Stages, n: int, shots: int, method: Method) -> bool:
         raise ValueError('a circuit that measures midway or branches needs method="trajectories"')
     if method != "auto":
         return method == "trajectories"
-    return parts.dynamic or (bool(parts.impure) and (n > _MOST_DENSITY_QUBITS or 2**n > 4 * shots))
+    costly = parts.wide_angle_noise or n > _MOST_DENSITY_QUBITS or 2**n > 4 * shots
+    return parts.dynamic or (bool(parts.impure) and costly)
 
 
 def _recorded(
@@ -109,6 +111,10 @@ def _from_trajectories(
     key, error_key = jax.random.split(key)
 
     def run(keys: Array, flat: Arguments, script: trajectories.Script, error: Any) -> Any:
+        if not len(keys):
+            none = jnp.zeros((0, shots), bool)
+            return none[..., None].repeat(script.entries.wanted.shape[1], -1), none * 0, none
+
         def chunk(entry: Array, shot: Array) -> Any:
             params, inputs, state = jax.tree.map(lambda a: a[entry].T, flat)
             if script.first_state is not None:
@@ -116,11 +122,12 @@ def _from_trajectories(
             own = jax.vmap(jax.random.fold_in)(keys[entry], shot)
             return trajectories.shots(script, error, own, params, inputs, state)
 
+        draws = 2 * len(script.entries.first) + len(script.deviations) + len(script.error_parts)
         places = (a.ravel() for a in jnp.indices((len(keys), shots)))
-        results = in_chunks(chunk, chunk_size(script.program, dtype.itemsize), *places)
+        results = in_chunks(chunk, chunk_size(script.program, dtype.itemsize, draws), *places)
         return jax.tree.map(lambda a: a.reshape(len(keys), shots, *a.shape[1:]), results)
 
-    flat = jax.tree.map(jnp.transpose, arguments.flat(dtype))
+    flat = lax.stop_gradient(jax.tree.map(jnp.transpose, arguments.flat(dtype)))
     keys = jax.random.split(key, math.prod(shape))
     typed = keys if keys.ndim == 1 else jax.random.wrap_key_data(keys)
     earlier, index, void = folding(run, script, error)(typed, flat)

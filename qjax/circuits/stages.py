@@ -9,7 +9,7 @@ from qjax.circuits.channels import RESET
 from qjax.circuits.circuit import Circuit
 from qjax.circuits.instructions import Block, Gate, Instruction, Measure, Noise, walk
 
-_WIDEST_PREPARING_MATRIX = 3
+_WIDEST_MATRIX = 3
 
 
 class Stages(NamedTuple):
@@ -23,6 +23,8 @@ class Stages(NamedTuple):
     """Why the body has no one statevector, or nothing."""
     dynamic: bool
     """Whether the body writes or reads classical bits."""
+    wide_angle_noise: bool
+    """Whether a gate's angle noise would take a large matrix to apply exactly."""
 
     def first_state(self, n_qubits: int) -> np.ndarray | None:
         if not self.preparations:
@@ -73,7 +75,7 @@ def stages(circuit: Circuit, from_zero: bool) -> Stages:
         if untouched and isinstance(entry, Noise) and entry.channel == RESET:
             continue
         fresh.difference_update(entry.wires)
-        wide = len(entry.wires) > _WIDEST_PREPARING_MATRIX
+        wide = len(entry.wires) > _WIDEST_MATRIX
         if untouched and wide and isinstance(entry, Gate) and entry.prepared:
             preparations.append(entry)
         else:
@@ -85,6 +87,11 @@ def stages(circuit: Circuit, from_zero: bool) -> Stages:
         measures=any(isinstance(entry, Measure) for entry in walk(circuit.instructions)),
         impure=next(filter(None, map(_impurity, body)), ""),
         dynamic=any(isinstance(entry, Block | Measure) for entry in body),
+        wide_angle_noise=any(
+            len(gate.wires) > _WIDEST_MATRIX and _impurity(gate)
+            for gate in body
+            if isinstance(gate, Gate)
+        ),
     )
 
 

@@ -94,7 +94,8 @@ def call_folded(function: Callable[..., T], size: int, mapped: Any, shared: Any,
     results = function(shared, *jax.tree.map(fold, list(args), list(mapped[1:])))
     needed = sum(a.size * a.dtype.itemsize for a in jax.tree.leaves(results))
     require_memory(needed, f"vmap over {size:,} entries", "map over fewer at a time")
-    return jax.tree.map(lambda a: a.reshape(size, len(a) // size, *a.shape[1:]), results)
+    batch = jax.tree.leaves(args)[0].shape[jax.tree.leaves(list(mapped[1:]))[0]]
+    return jax.tree.map(lambda a: a.reshape(size, batch, *a.shape[1:]), results)
 
 
 def folding(function: Callable[..., T], *shared: Any) -> Callable[..., T]:

@@ -49,6 +49,13 @@ def whole_number(name: str, value: Any, low: int, high: int | None = None) -> in
     return number
 
 
+def require_key(key: Any) -> None:
+    """Raise unless this is one of JAX's random keys, of either kind."""
+    dtype = getattr(key, "dtype", np.dtype(object))
+    if not (jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key) or dtype == np.uint32):
+        raise TypeError(f"key must come from jax.random.key(seed), got {key!r}")
+
+
 def batch_shape(**shapes: tuple[int, ...]) -> tuple[int, ...]:
     """Broadcast the batch axes of named arguments."""
     try:

@@ -4,6 +4,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+_FINEST_DRAW = 2**12
+"""The most outcomes that one random number chooses among. In float32 it has only 23 bits."""
+
 
 def bits_of(indices: Array, n_qubits: int) -> Array:
     """Basis indices (...) as bits (..., n). Column i is qubit i."""
@@ -11,17 +14,35 @@ def bits_of(indices: Array, n_qubits: int) -> Array:
 
 
 def sample_indices(key: Array, probs: Array, shots: int) -> Array:
-    """Draw (..., shots) indices from (..., outcomes), in memory for outcomes plus shots."""
+    """Draw (..., shots) indices from (..., 2**n), in memory for outcomes plus shots."""
+    *batch, size = probs.shape
+    first = jnp.zeros((*batch, shots), jnp.int32)
+    if size <= _FINEST_DRAW:
+        return _from_group(key, probs[..., None, :], first)
+    key, group_key = jax.random.split(key)
+    groups = probs.reshape(*batch, size // _FINEST_DRAW, _FINEST_DRAW)
+    return _from_group(key, groups, _FINEST_DRAW * sample_indices(group_key, groups.sum(-1), shots))
+
+
+def _from_group(key: Array, probs: Array, first: Array) -> Array:
+    """Draw each shot from the row of (..., groups, size) that begins at its flat index `first`."""
+    *batch, groups, size = probs.shape
     # The running maximum keeps rounding from giving an impossible outcome a sliver.
     totals = lax.cummax(jnp.where(probs > 0, jnp.cumsum(probs, -1), 0), probs.ndim - 1)
-    draws = (1 - jax.random.uniform(key, (*probs.shape[:-1], shots), probs.dtype)) * totals[
-        ..., -1:
-    ]
-    method = "compare_all" if probs.shape[-1] * shots <= 1024 else "scan"
-    search = jnp.vectorize(
-        lambda a, v: jnp.searchsorted(a, v, method=method), signature="(n),(s)->(s)"
-    )
-    return search(totals, draws)
+    totals = totals.reshape(*batch, groups * size)
+
+    def total(index: Array) -> Array:
+        return jnp.take_along_axis(totals, index, -1, mode="clip")
+
+    draws = (1 - jax.random.uniform(key, first.shape, probs.dtype)) * total(first + size - 1)
+    if groups * size * first.shape[-1] <= 1024:
+        return (totals[..., None, :] < draws[..., None]).sum(-1, jnp.int32)
+
+    def bisect(level: Array, index: Array) -> Array:
+        later = index + (size // 2 >> level).astype(index.dtype)
+        return jnp.where(total(later - 1) < draws, later, index)
+
+    return lax.fori_loop(0, size.bit_length() - 1, bisect, first)
 
 
 def sample_bits(key: Array, probs: Array, shots: int) -> Array:

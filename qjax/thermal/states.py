@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from qjax.numerics.checks import batch_shape, whole_number
+from qjax.numerics.checks import batch_shape, require_key, whole_number
 from qjax.numerics.plan import require_memory
 from qjax.numerics.sampling import sample_bits
 from qjax.operators import PauliSum
@@ -117,6 +117,7 @@ def thermal_sample(
     require_memory(
         batch * shots * (h.n_qubits + 16), f"{batch * shots:,} samples", "take fewer shots"
     )
+    require_key(key)
     return _sample(key, thermal_probs(h, beta, n_states), shots)
 
 

@@ -207,3 +207,21 @@ def test_bad_calls_are_refused(call, message):
 
 def test_final_measurements_leave_the_state():
     assert_allclose(qjax.statevector(BELL.measure((0, 1))), qjax.statevector(BELL))
+
+
+@pytest.mark.parametrize("derivative", [jax.jacrev, jax.jacfwd])
+def test_an_input_at_an_infinite_slope_leaves_the_parameters_gradient_finite(derivative):
+    (a, b), (x, y, z) = qjax.parameters(2), qjax.inputs(3)
+    angle = a * x.arcsin() + b.sqrt() + y.sqrt() + z**3 + a**3 + y**b
+
+    def value(params):
+        circuit = Circuit(1).add("ry", 0, angle)
+        return qjax.expval(circuit, qjax.pauli_sum(["Z"], [1]), params, inputs=[1.0, 0.0, -0.5])
+
+    total = -0.3 * np.pi / 2 + 0.5 - 0.125 - 0.027
+    expected = -np.sin(total) * np.array([np.pi / 2 + 0.27, 1])
+    assert_allclose(derivative(value)(jnp.array([-0.3, 0.25])), expected, atol=1e-5)
+
+
+def test_mapping_over_nothing_gives_nothing():
+    assert jax.vmap(energy)(jnp.zeros((0, 5))).shape == (0,)

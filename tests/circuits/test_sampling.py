@@ -105,3 +105,69 @@ def test_a_nan_entry_is_marked():
         assert bits.tolist() == [[[0, 0]] * 5, [[-1, -1]] * 5]
     bits = jax.jit(lambda p: qjax.sample(circuit, p, shots=2, key=KEY))(np.array([[np.nan]]))
     assert (bits == -1).all()
+
+
+MIDWAY = Circuit(2).add("ry", 0, THETA).measure(0).add("cx", (0, 1)).measure(1)
+
+
+def test_shots_are_constants_to_a_gradient():
+    def value(params):
+        return params[0] * qjax.sample(MIDWAY, params, shots=10, key=KEY).mean()
+
+    assert jax.grad(value)(np.array([np.pi])) == 1
+
+
+def test_no_parameter_sets_give_no_shots():
+    def shots(params):
+        return qjax.sample(MIDWAY, params, shots=10, key=KEY)
+
+    assert shots(np.zeros((0, 1))).shape == jax.vmap(shots)(np.zeros((0, 1))).shape == (0, 10, 2)
+
+
+def scratch_bytes(circuit, shots):
+    run = jax.jit(lambda params: qjax.sample(circuit, params, shots=shots, key=KEY))
+    return run.lower(np.zeros(1)).compile().memory_analysis().temp_size_in_bytes
+
+
+def test_many_attempts_of_many_shots_take_little_memory():
+    assert scratch_bytes(Circuit(2).repeat_until(0, 1, MIDWAY, attempts=300), 100_000) < 600e6
+
+
+def coupled(n):
+    """Turns wire 0 by θ times the sum of 2b - 1 over the other wires' bits b."""
+    circuit = Circuit(n).add("x", 1).add("x", n - 1).add("h", 0)
+    for wire in range(1, n):
+        circuit = circuit.add("rzz", (0, wire), THETA)
+    return circuit.add("h", 0).measure(0).add("x", 0)
+
+
+def test_trajectories_of_many_qubits_are_right_and_take_a_few_states():
+    bits = qjax.sample(coupled(14), [np.pi / 9], shots=8, key=KEY)
+    assert (bits == 1).all()
+    assert scratch_bytes(coupled(24), 1) < 8 * (8 << 24)
+
+
+def test_angle_noise_on_a_wide_gate_is_sampled():
+    circuit = Circuit(8).rotate("X" * 8, range(8), 0.0).with_noise(angle=1.0)
+    bits = qjax.sample(circuit, shots=SHOTS, key=KEY)
+    assert_allclose(bits.mean(0), (1 - np.exp(-0.5)) / 2, atol=CLOSE)
+
+
+NESTED = Circuit(2).repeat_until(0, 1, MIDWAY, attempts=1000)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: qjax.sample(Circuit(1), key=0), "key must come from jax.random.key"),
+        (lambda: Circuit(1).then("h"), "then takes a Circuit"),
+        (lambda: MIDWAY.with_noise(readout=(0.1, 0.1, 0.1)), "readout takes one chance"),
+        (lambda: jax.jit(qjax.depolarising)(0.1), "fixed numbers"),
+        (lambda: qjax.quantum_fisher(Circuit(1), None), "needs a circuit with parameters"),
+        (lambda: qjax.expval(MIDWAY, [0.1], qjax.ising(z=[1, 1])), "h must come from"),
+        (lambda: Circuit(2).repeat_until(1, 1, NESTED, attempts=1000), "allow fewer attempts"),
+    ],
+)
+def test_mistakes_are_named(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call()

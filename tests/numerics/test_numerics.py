@@ -50,3 +50,20 @@ def test_every_simulator_product_keeps_full_precision_on_a_gpu(n, n_states):
     products = re.findall(r"stablehlo\.dot_general.*", text)
     assert products
     assert all("HIGHEST" in product for product in products)
+
+
+def test_every_one_of_millions_of_outcomes_can_be_drawn():
+    """One float32 draw has 2**23 values, so alone it would leave the lowest bit constant."""
+    bits = sampling.sample_bits(jax.random.key(0), jnp.full(2**24, 2.0**-24), 20_000)
+    np.testing.assert_allclose(bits.mean(0), 0.5, atol=0.016)
+
+
+@pytest.mark.parametrize(("n", "shots"), [(3, 100), (6, 20_000), (14, 20_000)])
+def test_draws_follow_their_chances(n, shots):
+    rng = np.random.default_rng(n)
+    places, chances = rng.choice(2**n, 5, replace=False), rng.dirichlet(np.ones(5), 2)
+    probs = np.zeros((2, 2**n), np.float32)
+    probs[:, places] = chances
+    hits = np.asarray(sampling.sample_indices(jax.random.key(0), probs, shots))[..., None] == places
+    assert hits.any(-1).all()
+    np.testing.assert_allclose(hits.mean(1), chances, atol=2 / shots**0.5)
