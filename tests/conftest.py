@@ -11,6 +11,12 @@ settings.register_profile("quick", max_examples=15, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+def pytest_configure(config):
+    # The quick tests spend most of their time compiling. XLA's own passes still run in full.
+    if config.option.markexpr == "not slow":
+        os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+
+
 @pytest.fixture
 def x64():
     with jax.enable_x64(True):

@@ -125,7 +125,7 @@ def mapped_leaves(tree: Any) -> Any:
         return (), ()
 
     probe(leaves)
-    return structure.unflatten(flags)
+    return jax.tree.unflatten(structure, flags)
 
 
 def unfused(function: Callable[..., T], *args: Any) -> T:

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import jax
 import psutil
 
+_LEAST_STATE_BYTES = 512
+"""A smaller state is outweighed by the angles and matrices that go with it."""
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -39,7 +42,7 @@ class Plan:
     def states_at_once(self, bytes_each: int, in_rows: bool) -> int:
         """How many of a circuit's states make one chunk. Those `in_rows` should fill a row."""
         wanted = min(2**self.row_bits, 2**25 // bytes_each) if in_rows else 1
-        return max(wanted, self.circuit_bytes // bytes_each, 1)
+        return max(wanted, self.circuit_bytes // max(bytes_each, _LEAST_STATE_BYTES), 1)
 
 
 CPU = Plan(

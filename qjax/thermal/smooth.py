@@ -87,15 +87,17 @@ def gibbs(terms: Terms, readout: Readout, x: Array) -> Array:
 def truncated(terms: Terms, n_states: int, readout: Readout, x: Array) -> tuple[Array, Array]:
     """The readout and the entropy of the truncated state, for coefficients followed by β."""
 
-    def state(args: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        h, beta, width = args
+    def levels(h: Array, width: Array) -> tuple[Array, Cut, Array, Array]:
         energies, vectors = jnp.linalg.eigh(lax.stop_gradient(h))
         cut = Cut.at(energies, energies[n_states - 1], n_states, width)
         whole, shared = (
             _projector(h, energies, vectors, states.astype(energies.dtype))
             for states in (cut.members & ~cut.shared, cut.shared)
         )
-        excitation = h - energies[0] * jnp.eye(len(h), dtype=h.dtype)
+        return h - energies[0] * jnp.eye(len(h), dtype=h.dtype), cut, whole, shared
+
+    def state(args: tuple[Array, Array, Cut, Array, Array]) -> tuple[Array, Array]:
+        beta, excitation, cut, whole, shared = args
         level = jnp.trace(_product(shared, excitation)).real / jnp.maximum(cut.shared.sum(), 1)
         log_each = jnp.log(cut.share) - beta * level
         exponent = -beta * _product(whole, excitation, whole)
@@ -107,7 +109,7 @@ def truncated(terms: Terms, n_states: int, readout: Readout, x: Array) -> tuple[
         return rho / z, jnp.log(z) - mean_log / z
 
     coefficients, beta = x[:, :-1], x[:, -1]
-    rho, entropy = lax.map(
-        state, (_matrices(terms, coefficients), beta, resolution(coefficients.T))
-    )
+    # Inside a scan, JAX 0.10 drops the projector's rule from second derivatives.
+    parts = jax.vmap(levels)(_matrices(terms, coefficients), resolution(coefficients.T))
+    rho, entropy = lax.map(state, (beta, *parts))
     return batch_first(readout.of_matrix(batch_last(rho))), entropy

@@ -113,7 +113,7 @@ def _relative_entropy(target: Array, negentropy: Array, h: PauliSum, beta: Any) 
 def _negentropy(sigma: Array) -> tuple[Array, Array]:
     """tr σ log σ, and whether σ is a density matrix."""
     sigma = sigma.astype(jnp.result_type(sigma, real_dtype(sigma)))
-    weights = jnp.linalg.eigvalsh(jax.lax.stop_gradient(sigma))
+    weights = jnp.linalg.eigvalsh(sigma)
     asymmetry = jnp.abs(sigma - sigma.mT.conj()).max((-2, -1))
     fault = jnp.stack([asymmetry, jnp.abs(weights.sum(-1) - 1), -weights[..., 0]]).max(0)
     return spectral_sum(X_LOG_X, sigma, weights), fault <= _DENSITY_TOLERANCE

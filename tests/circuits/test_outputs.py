@@ -225,3 +225,21 @@ def test_an_input_at_an_infinite_slope_leaves_the_parameters_gradient_finite(der
 
 def test_mapping_over_nothing_gives_nothing():
     assert jax.vmap(energy)(jnp.zeros((0, 5))).shape == (0,)
+
+
+def test_the_entropy_has_a_second_derivative_inside_a_scan():
+    circuit = Circuit(2).add("ry", 0, *qjax.parameters(1)).add("cx", (0, 1))
+
+    def entropy(angle):
+        return qjax.entanglement_entropy(circuit, angle[None], wires=0)
+
+    def exact(angle):
+        return jax.scipy.special.entr(
+            jnp.stack([jnp.cos(angle / 2), jnp.sin(angle / 2)]) ** 2
+        ).sum()
+
+    def curvature(function):
+        return jax.jit(lambda angle: jax.jvp(jax.grad(function), (angle,), (1.0,))[1])(0.8)
+
+    ours = curvature(lambda angle: jax.lax.map(entropy, angle[None])[0] ** 2)
+    assert_allclose(ours, curvature(lambda angle: exact(angle) ** 2), rtol=1e-4)
