@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Tests share a GPU with each other, and with the commands that they start.
@@ -15,6 +16,8 @@ def pytest_configure(config):
     # The quick tests spend most of their time compiling. XLA's own passes still run in full.
     if config.option.markexpr == "not slow":
         os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+    # JAX's caches hold millions of objects, which each full collection would walk.
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from files import bars, write_bars, write_idx
+from marks import slow
 from matplotlib.image import imread
 
 import qjax
@@ -69,7 +70,9 @@ def test_a_resumed_run_ends_as_an_unbroken_one(method):
     np.testing.assert_equal(arrays("broken"), arrays("unbroken"))
 
 
-@pytest.mark.parametrize(("method", "ansatz"), [("gradient", "entangling"), ("hybrid", "product")])
+@pytest.mark.parametrize(
+    ("method", "ansatz"), [("gradient", "entangling"), slow("hybrid", "product")]
+)
 def test_the_circuit_layer_trains(method, ansatz):
     settings = SETTINGS | {"steps": 600 if method == "gradient" else 6000, "qubits": 3}
     run = AutoencoderRun(layer="circuit", ansatz=ansatz, method=method, **settings)

@@ -3,6 +3,7 @@ import jax
 import numpy as np
 import pytest
 from files import bars
+from marks import slow
 
 from qjax import training
 from qjax.data import Images, Split
@@ -32,8 +33,8 @@ def fitted(images, **settings):
     [
         {},
         {"hamiltonian": "diagonal", "shared": True},
-        {"hamiltonian": "xx", "field": 0.5, "hidden": (), "learning_rate": 0.03},
-        {"n_states": 2},
+        slow({"hamiltonian": "xx", "field": 0.5, "hidden": (), "learning_rate": 0.03}),
+        slow({"n_states": 2}),
     ],
     ids=str,
 )
@@ -43,7 +44,7 @@ def test_learns_to_tell_four_bars_apart(settings):
     assert metrics["test_mse"] < metrics["mean_image_mse"] / 10
 
 
-@pytest.mark.parametrize("layer", [{}, {"hamiltonian": "diagonal", "n_states": 1}], ids=str)
+@pytest.mark.parametrize("layer", [{}, slow({"hamiltonian": "diagonal", "n_states": 1})], ids=str)
 def test_hybrid_training_learns_most_of_the_bars(layer):
     """Two bars often end on one code, a local optimum that Rudolph reports too (5.2.3)."""
     model = fitted(data(), method="hybrid", qubits=4, hidden=(100, 50), steps=2000, **layer)
@@ -51,6 +52,7 @@ def test_hybrid_training_learns_most_of_the_bars(layer):
     assert metrics["test_mse"] < metrics["mean_image_mse"] / 2
 
 
+@pytest.mark.slow
 def test_inverted_and_dimmed_images_train_as_well():
     for alter in (lambda x: 255 - x, lambda x: x // 8):
         metrics = score(fitted(data(alter), hamiltonian="diagonal"), data(alter))

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import reference
+from marks import slow
 from reference import relative_error
 
 import qjax
@@ -30,11 +31,11 @@ def both(labels, n_states, level=None):
     [
         ("diagonal", 3, 3, 1),
         ("x", 3, None, 20),
-        ("general", 4, None, 1),
+        slow("general", 4, None, 1),
         ("x", 8, None, 1),
         ("general", 3, 3, 1),
         ("x", 6, 2, 40),
-        ("general", 5, 1, 1),
+        slow("general", 5, 1, 1),
     ],
 )
 def test_reverse_and_forward_mode(kind, n, n_states, copies, x64):
@@ -48,7 +49,7 @@ def test_reverse_and_forward_mode(kind, n, n_states, copies, x64):
     assert gradient @ u == pytest.approx(expected @ w, rel=1e-7)
 
 
-@pytest.mark.parametrize(("n", "n_states"), [(3, None), (6, None), (8, None), (3, 2), (6, 3)])
+@pytest.mark.parametrize(("n", "n_states"), [(3, None), (6, None), slow(8, None), (3, 2), (6, 3)])
 def test_float32_gradients_at_every_temperature(n, n_states):
     labels = reference.model("x", n)
     (x, _, _, w), (ours, theirs) = setup(labels), both(labels, n_states)
@@ -143,8 +144,8 @@ def uniform_field(n):
         (3, 1, None),
         (3, 4, None),  # the degenerate level is kept whole
         (3, 2, slice(1, 4)),  # the cut runs through it
-        (5, 4, slice(1, 6)),  # and the iteration holds it
-        (6, 2, slice(1, 7)),  # and it overflows the iteration
+        slow(5, 4, slice(1, 6)),  # and the iteration holds it
+        slow(6, 2, slice(1, 7)),  # and it overflows the iteration
     ],
 )
 def test_first_and_second_derivatives_at_degenerate_levels(n, n_states, level, x64):
@@ -170,7 +171,7 @@ def test_nearly_degenerate_kept_levels_in_float32(split):
     ("outer", "inner", "kind", "n_states", "scale"),
     [
         (jax.jacfwd, jax.jacrev, "x", None, 0),  # H = 0
-        (jax.jacrev, jax.jacrev, "general", None, 1),
+        slow(jax.jacrev, jax.jacrev, "general", None, 1),
         (jax.jacrev, jax.jacfwd, "general", 2, 1),
         (jax.jacfwd, jax.jacfwd, "x", 1, 1),
     ],

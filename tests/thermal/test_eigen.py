@@ -2,6 +2,7 @@ import jax
 import numpy as np
 import pytest
 import reference
+from marks import slow
 
 import qjax
 
@@ -15,7 +16,7 @@ def pinned(labels, row, k, like):
 
 
 @pytest.mark.parametrize(
-    ("kind", "n", "k"), [("diagonal", 3, 3), ("general", 3, 8), ("x", 7, 3), ("general", 5, 2)]
+    ("kind", "n", "k"), [("diagonal", 3, 3), ("general", 3, 8), ("x", 7, 3), slow("general", 5, 2)]
 )
 def test_values_and_gradients(kind, n, k, x64):
     labels, rng = reference.model(kind, n), np.random.default_rng(0)
@@ -32,7 +33,7 @@ def test_values_and_gradients(kind, n, k, x64):
     assert gradient @ u == pytest.approx(expected, rel=1e-6)
 
 
-@pytest.mark.parametrize("n", [2, 4])
+@pytest.mark.parametrize("n", [2, slow(4)])
 def test_hessian_of_a_ground_state_below_degenerate_levels(n, x64):
     labels, (u, v) = (
         reference.model("x", n),

@@ -7,6 +7,7 @@ import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
+from marks import slow
 
 import qjax
 from qjax.thermal.levels import LEVEL_WIDTH
@@ -58,7 +59,7 @@ def test_probabilities(kind, n, n_states, batch, path, bits):
 
 @pytest.mark.parametrize(
     ("kind", "n", "n_states"),
-    [("diagonal", 3, 2), ("general", 3, None), ("x", 8, None), ("x", 3, 3), ("general", 5, 2)],
+    [("diagonal", 3, 2), ("general", 3, None), ("x", 8, None), ("x", 3, 3), slow("general", 5, 2)],
 )
 def test_state_and_expectations(kind, n, n_states, x64):
     labels, measured = reference.model(kind, n), reference.model("general", n, seed=1)

@@ -4,6 +4,7 @@ import pytest
 import reference
 import scipy.linalg
 import scipy.special
+from marks import slow
 
 import qjax
 
@@ -24,7 +25,7 @@ def actual_values(labels, x, n_states):
 
 @pytest.mark.parametrize(
     ("kind", "n", "n_states"),
-    [("diagonal", 3, 2), ("general", 3, None), ("x", 8, None), ("x", 5, 3)],
+    [("diagonal", 3, 2), ("general", 3, None), slow("x", 8, None), ("x", 5, 3)],
 )
 def test_values_and_gradients(kind, n, n_states, x64):
     labels = reference.model(kind, n)
@@ -36,7 +37,7 @@ def test_values_and_gradients(kind, n, n_states, x64):
     assert pullback(np.array([1.0, 3.0]))[0] @ u == pytest.approx(expected, rel=1e-7)
 
 
-@pytest.mark.parametrize(("n_states", "level"), [(None, None), (2, slice(1, 3))])
+@pytest.mark.parametrize(("n_states", "level"), [(None, None), slow(2, slice(1, 3))])
 def test_second_derivatives_at_degenerate_levels(n_states, level, x64):
     labels, x = reference.model("x", 2), np.array([0, 1, 1, 0.5, 0.5, 0.6])
     u, v = np.random.default_rng(0).normal(size=(2, 6))

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from marks import slow
 
 from qjax.training import CMAES, advance, fit, start
 
@@ -36,7 +37,7 @@ def pycma_evaluations(function, x, seed, options):
     ("name", "size", "population", "parents"),
     [
         ("sphere", 10, 10, 5),
-        ("ellipsoid", 10, 10, 5),
+        slow("ellipsoid", 10, 10, 5),
         ("rosenbrock", 10, 10, 5),
         ("ellipsoid", 10, 20, 4),
         ("ellipsoid", 24, 13, 6),  # large enough for the covariance to be refreshed lazily
