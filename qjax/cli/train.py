@@ -36,7 +36,7 @@ class Train:
     field: Option[float] = None
     """Hold every X or XX term at this strength. Default: learn them, starting from 1."""
     beta: Option[float] = None
-    """The inverse temperature. Default: 1; hybrid: 2."""
+    """The inverse temperature. Default: 1."""
     n_states: Option[int] = None
     """Keep only this many of the lowest eigenstates. Default: all."""
     ansatz: Option[Literal["product", "entangling"]] = None

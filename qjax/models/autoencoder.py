@@ -48,6 +48,8 @@ class Autoencoder(eqx.Module):
     mean_image: Array
     variance: Array
     """The mean squared error of the mean image."""
+    usage: Array
+    """How often hybrid training has lately used each code, relative to an even share."""
 
     def __init__(
         self,
@@ -68,7 +70,7 @@ class Autoencoder(eqx.Module):
         hidden = [whole_number("each hidden size", size, 1) for size in hidden]
         sizes = [len(self.mean_image), *hidden, layer.n_qubits]
         encoder_key, decoder_key = jax.random.split(key)
-        self.layer = layer
+        self.layer, self.usage = layer, jnp.ones(2**layer.n_qubits)
         self.encoder_weights = _random_weights(sizes, encoder_key)
         self.decoder_weights = None if shared else _random_weights(sizes[::-1], decoder_key)
         self.encoder_biases = tuple(jnp.zeros(size) for size in hidden)
@@ -102,7 +104,7 @@ class Autoencoder(eqx.Module):
     def partition(self) -> tuple["Autoencoder", Any]:
         """The parameters and the state, as a loss takes them."""
         trains = jax.tree.map(lambda _: True, self)
-        trains = eqx.tree_at(lambda m: (m.mean_image, m.variance), trains, (False, False))
+        trains = eqx.tree_at(lambda m: (m.mean_image, m.variance, m.usage), trains, (False,) * 3)
         params, fixed = eqx.partition(self, trains)
         return params, (fixed, self.layer.initial_state())
 

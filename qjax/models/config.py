@@ -54,9 +54,6 @@ class Config:
     @staticmethod
     def of(**settings: Any) -> "Config":
         defaults = _HYBRID_DEFAULTS if settings.get("method") == "hybrid" else {}
-        if defaults and settings.get("layer", Config.layer) == "thermal":
-            # Shared weights cannot grow to sharpen the codes without changing the decoder too.
-            defaults = defaults | {"beta": 2.0}
         config = Config(**(defaults | settings))
         return dataclasses.replace(config, hidden=tuple(config.hidden))
 

@@ -63,7 +63,10 @@ class ExpectedError(eqx.Module):
 
 
 class SampledError(eqx.Module):
-    """The error of one sampled code for each image. No gradient passes through the qubit layer."""
+    """The error of one sampled code for each image. No gradient passes through the qubit layer.
+
+    A code that falls out of use would never be trained again, so rare codes get a small bonus.
+    """
 
     def __call__(
         self, params: Autoencoder, state: Any, batch: Array, key: Array, step: Array
@@ -76,4 +79,7 @@ class SampledError(eqx.Module):
         codes = jax.random.categorical(sample_key, log_probs)
         error = mse(model.decode(codes), images).mean()
         error = jnp.where(jnp.isnan(log_probs).any(), jnp.nan, error)
-        return error / model.variance, (state[0], layer_state), {"mse": error}
+        share, usage = jnp.exp(log_probs).mean(0), frozen.usage
+        crowding = (share * jnp.log(usage + 0.05)).sum()
+        fixed = eqx.tree_at(lambda m: m.usage, state[0], usage + (share * len(share) - usage) / 200)
+        return error / model.variance + 0.05 * crowding, (fixed, layer_state), {"mse": error}

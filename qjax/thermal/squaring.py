@@ -20,6 +20,8 @@ from qjax.thermal.readouts import Probabilities, Readout, like
 
 _REACH = {4: 1.5, 8: 0.18}
 """By bytes in a float: the half-width over which degree 8 matches exp to about rounding."""
+_BARE_SQUARINGS = 2
+"""Nearly every H needs this many. They run back to back, with no pass to rescale between them."""
 
 
 @functools.cache
@@ -98,7 +100,7 @@ def _scaled(h: Action) -> tuple[Array, Array, Array]:
     """
     low, high = h.bounds()
     _, exponent = jnp.frexp((high / 4 - low / 4) / _REACH[low.dtype.itemsize])
-    squarings = jnp.maximum(exponent, 0)
+    squarings = jnp.maximum(exponent, _BARE_SQUARINGS)
     return low / 2 + high / 2, jnp.ldexp(jnp.full_like(low, -0.5), -squarings), squarings
 
 
@@ -110,6 +112,8 @@ def _power(layout: _Layout, a: Array, squarings: Array) -> tuple[Array, Array]:
     y = layout.square(a2 + g * a)
     m = layout.product(y + d2 * a2 + d1 * a, y + e2 * a2 + e0 * eye)
     m = k * m + f2 * a2 + f1 * a + f0 * eye
+    for _ in range(_BARE_SQUARINGS):
+        m = layout.square(m)
 
     def square_once(step: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         m, log_factor = carry
@@ -120,14 +124,15 @@ def _power(layout: _Layout, a: Array, squarings: Array) -> tuple[Array, Array]:
         return m, jnp.where(active, 2 * (log_factor + jnp.log(peak)), log_factor)
 
     start = (m, jnp.zeros(squarings.shape, a.real.dtype))
-    return lax.fori_loop(0, squarings.max(), square_once, start)
+    return lax.fori_loop(_BARE_SQUARINGS, squarings.max(), square_once, start)
 
 
 def _measure(layout: _Layout, readout: Readout, left: Array, right: Array) -> tuple[Array, Array]:
     """The readout and the trace of left @ right, for Hermitian `right`."""
     if isinstance(readout, Probabilities):
-        rows = (left * right.conj()).real.sum(1 if layout.lanes else 2)
-        return layout.leave(rows), layout.leave(rows).sum(0)
+        rows = layout.leave((left * right.conj()).real.sum(1 if layout.lanes else 2))
+        # As a sum, the total would merge with the one above into a slower reduction.
+        return rows, linalg.matmul(jnp.ones(len(rows), rows.dtype), rows)
     rho = layout.product(left, right)
     return readout.of_matrix(layout.leave(rho)), layout.diagonal(rho).sum(0)
 

@@ -110,3 +110,13 @@ def test_hybrid_defaults_are_the_size_of_the_thesis():
 def test_bad_input(model, call, message):
     with pytest.raises(ValueError, match=message):
         call(model)
+
+
+def test_the_hybrid_loss_tracks_the_codes_in_use_and_favours_the_others():
+    model = Config.of(method="hybrid", qubits=2, hidden=(4,)).model(np.full(16, 0.5), 0.1, KEY)
+    model = eqx.tree_at(lambda m: m.layer.hamiltonian.fields, model, np.full(2, 30, np.float32))
+    (params, state), images = model.partition(), np.eye(5, 16, dtype=np.float32)
+    loss = jax.jit(lambda state: SampledError()(params, state, images, KEY, 0))
+    first, state, _ = loss(state)
+    np.testing.assert_allclose(state[0].usage, [0.995, 0.995, 0.995, 1.015], atol=1e-4)
+    assert loss(state)[0] > first
