@@ -96,9 +96,8 @@ def permuted(state: Array, rows: Array, within: Array | None) -> Array:
 def _moved(state: Array, spans: tuple, move: Move, other_part: bool = False) -> Array:
     within, middle, top = spans
     count, low = state.shape[2], len(within).bit_length() - 1
-    rows = (top[: count // len(middle), None] ^ middle).ravel() ^ np.int32(
-        [[count << low], [0]] if other_part else [[0], [count << low]]
-    )
+    parts = np.array([[1], [0]] if other_part else [[0], [1]], np.int32) * (count << low)
+    rows = (top[: count // len(middle), None] ^ middle).ravel() ^ parts
     return permuted(state, rows >> low, None) if move.keeps_rows else permuted(state, rows, within)
 
 
