@@ -30,11 +30,12 @@ def _polynomial(reach: float) -> tuple[float, ...]:
 
     With y = (a² + g·a)², the fit is (y + d2·a² + d1·a)(y + e2·a² + e0)·k + f2·a² + f1·a + f0, and
     matching powers of a gives the constants. The fit minimises relative error on [-reach, reach].
+    It is exact at zero, or the bare squarings would magnify its error in a hot state's log Z.
     """
     nodes = reach * np.cos(np.pi * (np.arange(64) + 0.5) / 64)
-    fit = np.polynomial.Polynomial.fit(nodes, np.exp(nodes), 8, w=np.exp(-nodes))
-    k = fit.convert().coef[8]
-    b = fit.convert().coef / k
+    fit = np.polynomial.polynomial.polyfit(nodes, np.expm1(nodes), range(1, 9), w=np.exp(-nodes))
+    k = fit[8]
+    b = np.r_[1, fit[1:]] / k
     g = b[7] / 4
     # y = a⁴ + 2g·a³ + g²·a². Below, D2 and E2 are the two factors' whole coefficients of a².
     total = b[6] - 4 * g**2
