@@ -20,6 +20,8 @@ class Plan:
     """Most entries that iterate together. Each goes on as long as the slowest of them."""
     unrolled_size: int
     """Matrices up to this size are multiplied element by element, across the batch."""
+    unrolled_bytes: int
+    """Size of a chunk of such matrices. Their products reread it many times, so it is smaller."""
     jacobi_size: int
     """Matrices up to this size are diagonalised by rotations, across the batch."""
     chebyshev_size: int
@@ -39,6 +41,11 @@ class Plan:
         """How many entries of a batch, or columns of a matrix, make one chunk."""
         return max(1, self.chunk_bytes // bytes_each)
 
+    def matrices(self, size: int, itemsize: int) -> int:
+        """How many square matrices to multiply at once."""
+        room = self.unrolled_bytes if size <= self.unrolled_size else self.chunk_bytes
+        return max(1, room // (size**2 * itemsize))
+
     def states_at_once(self, bytes_each: int, in_rows: bool) -> int:
         """How many of a circuit's states make one chunk. Those `in_rows` should fill a row."""
         wanted = min(2**self.row_bits, 2**25 // bytes_each) if in_rows else 1
@@ -49,18 +56,20 @@ CPU = Plan(
     chunk_bytes=2**19,
     iteration_lanes=112,
     unrolled_size=16,
+    unrolled_bytes=2**16,
     jacobi_size=8,
     chebyshev_size=256,
     subspace_size=16,
     circuit_bytes=2**21,
     block_widths=(4, 5, 3),
-    solo_qubits=13,
+    solo_qubits=11,
     row_bits=7,
 )
 GPU = Plan(
     chunk_bytes=2**28,
     iteration_lanes=2**16,
     unrolled_size=16,
+    unrolled_bytes=2**28,
     jacobi_size=0,
     chebyshev_size=2048,
     subspace_size=128,

@@ -118,7 +118,7 @@ def _sum_over_columns(
 ) -> list[tuple[Array, Array]]:
     """The readout and trace of M @ M†, then of M' @ M† if there is a perturbation."""
     size = h.terms.size
-    width = min(size, max(64, plan().entries(size * h.dtype.itemsize)))
+    width = min(size // 2, max(64, plan().entries(size * h.dtype.itemsize)))
 
     def measure(first: Array | int) -> list[tuple[Array, Array]]:
         def unit() -> Array:

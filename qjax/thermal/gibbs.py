@@ -57,5 +57,5 @@ class Gibbs:
         )
 
     def _chunked(self, function: Callable[..., Any], x: Array, *args: Array) -> Any:
-        limit = 1 if self.by_series else plan().entries(self.terms.size**2 * x.dtype.itemsize)
+        limit = 1 if self.by_series else plan().matrices(self.terms.size, x.dtype.itemsize)
         return in_chunks(lambda c, *a: function(Action.of(self.terms, c), *a), limit, x, *args)
