@@ -1,15 +1,13 @@
 """A circuit as tables. XLA sees only their shapes, so similar circuits share its work."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from qjax.circuits.formulas import Sparse
-
-T = TypeVar("T")
 
 
 class Move(NamedTuple):
@@ -84,7 +82,7 @@ class Program:
         )
 
 
-def on_device(tree: T, dtype: np.dtype) -> T:
+def on_device[T](tree: T, dtype: np.dtype) -> T:
     """Host tables as device arrays of this precision, even when called under a transformation."""
     types = {"f": dtype, "c": np.result_type(dtype, np.complex64), "i": np.int32, "b": bool}
     with jax.ensure_compile_time_eval():

@@ -6,7 +6,7 @@ A kernel takes arrays with one flat batch axis, first. Inside a chunk that axis 
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,17 +14,15 @@ from jax import Array, lax
 
 from qjax.numerics.plan import require_memory
 
-T = TypeVar("T")
-
 _VECTOR = 16
 
 
-def batch_first(tree: T) -> T:
+def batch_first[T](tree: T) -> T:
     """Move the lanes of every array to the front."""
     return jax.tree.map(lambda a: jnp.moveaxis(a, -1, 0), tree)
 
 
-def batch_last(tree: T) -> T:
+def batch_last[T](tree: T) -> T:
     """Move the batch axis of every array to the lanes."""
     return jax.tree.map(lambda a: jnp.moveaxis(a, 0, -1), tree)
 
@@ -33,7 +31,7 @@ def _merge(a: Array) -> Array:
     return a.reshape(a.shape[0] * a.shape[1], *a.shape[2:])
 
 
-def in_chunks(function: Callable[..., T], limit: int, *args: Any) -> T:
+def in_chunks[T](function: Callable[..., T], limit: int, *args: Any) -> T:
     """Apply a function of lanes to batch-first arrays, at most `limit` entries at a time."""
 
     def run(chunk: Any) -> T:
@@ -60,7 +58,7 @@ def in_chunks(function: Callable[..., T], limit: int, *args: Any) -> T:
     return jax.tree.map(lambda a: _merge(a)[:total], lax.map(run, jax.tree.map(split, args)))
 
 
-def redo(failed: Array, results: T, function: Callable[..., T], *args: Any) -> T:
+def redo[T](failed: Array, results: T, function: Callable[..., T], *args: Any) -> T:
     """Recompute only the failed lanes of `results`, one at a time, with a surer function."""
 
     def mend(carry: tuple[Array, T]) -> tuple[Array, T]:
@@ -81,7 +79,9 @@ def redo(failed: Array, results: T, function: Callable[..., T], *args: Any) -> T
     return lax.cond(failed.any(), mend_all, lambda: results)
 
 
-def call_folded(function: Callable[..., T], size: int, mapped: Any, shared: Any, *args: Any) -> T:
+def call_folded[T](
+    function: Callable[..., T], size: int, mapped: Any, shared: Any, *args: Any
+) -> T:
     """Call a kernel once on a mapped leading axis of length `size` and the batch axis together.
 
     `shared` has no batch axis. It counts as mapped only where JAX has broadcast it.
@@ -98,7 +98,7 @@ def call_folded(function: Callable[..., T], size: int, mapped: Any, shared: Any,
     return jax.tree.map(lambda a: a.reshape(size, batch, *a.shape[1:]), results)
 
 
-def folding(function: Callable[..., T], *shared: Any) -> Callable[..., T]:
+def folding[T](function: Callable[..., T], *shared: Any) -> Callable[..., T]:
     """Make `vmap` lengthen a kernel's batch, so its chunks, loops and branches stay as written.
 
     The kernel gets `shared`, which is the same for the whole batch, after its other arguments.
@@ -128,7 +128,7 @@ def mapped_leaves(tree: Any) -> Any:
     return jax.tree.unflatten(structure, flags)
 
 
-def unfused(function: Callable[..., T], *args: Any) -> T:
+def unfused[T](function: Callable[..., T], *args: Any) -> T:
     """Call a function with its arguments and results held in memory.
 
     Left alone, XLA fuses an element-wise producer into a consumer that reads it many times over,

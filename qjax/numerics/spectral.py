@@ -50,10 +50,7 @@ NEGATIVE_PART = Function(
 
 
 def spectral_sum(f: Function, matrix: Array, eigenvalues: Array | None = None) -> Array:
-    """Σ f(eigenvalue) for matrices (..., N, N). Pass the eigenvalues if they are at hand.
-
-    Their own derivative must be left whole: in a scan, JAX 0.10 takes second derivatives by it.
-    """
+    """Σ f(eigenvalue) for matrices (..., N, N). Pass the eigenvalues if they are at hand."""
     if eigenvalues is None:
         eigenvalues = jnp.linalg.eigvalsh(matrix)
     return _with_slope(f, f.value(eigenvalues).sum(-1), matrix)

@@ -109,7 +109,6 @@ def truncated(terms: Terms, n_states: int, readout: Readout, x: Array) -> tuple[
         return rho / z, jnp.log(z) - mean_log / z
 
     coefficients, beta = x[:, :-1], x[:, -1]
-    # Inside a scan, JAX 0.10 drops the projector's rule from second derivatives.
     parts = jax.vmap(levels)(_matrices(terms, coefficients), resolution(coefficients.T))
     rho, entropy = lax.map(state, (beta, *parts))
     return batch_first(readout.of_matrix(batch_last(rho))), entropy

@@ -5,7 +5,7 @@ Coefficients are (terms, lanes).
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,8 +17,6 @@ from qjax.numerics.plan import plan
 from qjax.operators import Action, Terms
 from qjax.thermal import subspace
 from qjax.thermal.levels import Cut, resolution
-
-T = TypeVar("T")
 
 FALLBACK_QUBITS = 13
 """Up to this size, `eigh` redoes an entry that the iteration could not settle."""
@@ -59,7 +57,7 @@ class Solver:
         """Worth about one `eigh`, where there is one to fall back on."""
         return min(self.terms.size // 4 + 8, 400)
 
-    def chunked(self, function: Callable[..., T], x: Array, *args: Any) -> T:
+    def chunked[T](self, function: Callable[..., T], x: Array, *args: Any) -> T:
         """Apply a function of lanes to batch-first arrays."""
         limit = plan().entries(self.terms.size * self.columns * x.dtype.itemsize)
         limit = min(limit, plan().iteration_lanes) if self.iterative else limit
@@ -93,7 +91,7 @@ class Solver:
         x, converged = subspace.solve_above(h, energies / norm, known, rhs, 8 * self._rounds)
         return -x / norm, converged
 
-    def surely(
+    def surely[T](
         self,
         function: Callable[..., tuple[T, Array | bool]],
         coefficients: Array,

@@ -3,14 +3,12 @@
 import json
 import os
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 import safetensors
 import safetensors.numpy
-
-T = TypeVar("T")
 
 FORMAT_VERSION = 1
 
@@ -54,7 +52,7 @@ class Checkpoint:
             )
         self.record: dict[str, Any] = json.loads(metadata["record"])
 
-    def restore(self, like: T) -> T:
+    def restore[T](self, like: T) -> T:
         """The stored arrays, in the structure, shapes and types of `like`."""
 
         def fetch(at: Any, leaf: Any) -> jax.Array:
