@@ -93,11 +93,21 @@ def permuted(state: Array, rows: Array, within: Array | None) -> Array:
     )
 
 
-def _moved(state: Array, spans: tuple, move: Move, other_part: bool = False) -> Array:
-    within, middle, top = spans
+def _row_starts(spans: tuple, count: int) -> Array:
+    _, middle, top = spans
+    return (top[: count // len(middle), None] ^ middle).ravel()
+
+
+def whole_rows(spans: tuple, count: int) -> Array:
+    """The row that each reads from, for a permutation that keeps rows."""
+    return _row_starts(spans, count) >> len(spans[0]).bit_length() - 1
+
+
+def moved(state: Array, spans: tuple, move: Move, other_part: bool = False) -> Array:
+    within = spans[0]
     count, low = state.shape[2], len(within).bit_length() - 1
     parts = np.array([[1], [0]] if other_part else [[0], [1]], np.int32) * (count << low)
-    rows = (top[: count // len(middle), None] ^ middle).ravel() ^ parts
+    rows = _row_starts(spans, count) ^ parts
     return permuted(state, rows >> low, None) if move.keeps_rows else permuted(state, rows, within)
 
 
@@ -108,7 +118,7 @@ def term_values(terms: Any, count: int, dtype: np.dtype) -> Array:
     return jnp.where(index & terms[1] == terms[2], sign, 0).astype(dtype)
 
 
-def _spread(row: Row, low: int, count: int, turns: Array) -> Array:
+def spread(row: Row, low: int, count: int, turns: Array) -> Array:
     """The turns of every amplitude, (entries, rows, row), from those of the terms."""
     if not low and count > _LONGEST_TABLE:
         # A term is the product of its parts on the upper and the lower bits.
@@ -165,24 +175,36 @@ def _outer(a: Array, b: Array) -> Array:
 def step(program: Program, segment: Segment, numbers: Numbers, index: Array, state: Array) -> Array:
     def before_block(move: Move, state: Array) -> Array:
         row = program.row(index)
-        moved = _moved(state, row.sources, move)
+        gathered = moved(state, row.sources, move)
         if not move.has_phases:
-            return moved
-        turns = _spread(row, program.low, state.shape[2], numbers.turns[index])
-        return _turned(turns, 1)(moved, _moved(state, row.sources, move, other_part=True))
+            return gathered
+        turns = spread(row, program.low, state.shape[2], numbers.turns[index])
+        return _turned(turns, 1)(gathered, moved(state, row.sources, move, other_part=True))
 
-    moved = _by_move(segment, program.row(index), before_block, state)
-    return _times(program, numbers.blocks[index], moved)
+    state = _by_move(segment, program.row(index), before_block, state)
+    return _times(program, numbers.blocks[index], state)
 
 
-def run(program: Program, numbers: Numbers, state: Array) -> Array:
+def advance(program: Program, segment: Segment, numbers: Numbers, state: Array) -> Array:
+    """The state after a segment's steps."""
+    one_step = functools.partial(step, program, segment, numbers)
+    return lax.fori_loop(segment.first, segment.last, one_step, state)
+
+
+def run(program: Program, numbers: Numbers, state: Array, advance: Callable = advance) -> Array:
     for segment in program.segments:
         # Qubits that join here are the highest, and hold 0.
         missing = 2 ** (segment.n_qubits - program.low) - state.shape[2]
         state = jnp.pad(state, [(0, 0), (0, 0), (0, missing), (0, 0)])
-        advance = functools.partial(step, program, segment, numbers)
-        state = lax.fori_loop(segment.first, segment.last, advance, state)
+        state = advance(program, segment, numbers, state)
     return state
+
+
+def block_cotangent(program: Program, block: Array, state: Array, cotangent: Array) -> Array | None:
+    """From the state after the block and its cotangent, if blocks hold parameters."""
+    if not program.builds:
+        return None
+    return linalg.matmul(_outer(_columns(program, cotangent), _columns(program, state)), block)
 
 
 def _step_back(
@@ -192,24 +214,28 @@ def _step_back(
         (state, cotangent), row, turns = pair, program.row(index), numbers.turns[index]
         by_turns = jnp.zeros_like(turns)
         if move.has_phases:
-            spread = functools.partial(_spread, row, program.low, state.shape[2])
-            turns, pull = jax.vjp(spread, turns)
+            turns, pull = jax.vjp(lambda t: spread(row, program.low, state.shape[2], t), turns)
             # A phase moves the state along i · state.
             (by_turns,) = pull(cotangent[:, 1] * state[:, 0] - cotangent[:, 0] * state[:, 1])
-            undo = _turned(turns, -1)
-            pair = unfused(lambda *pair: tuple(undo(a, a[:, ::-1]) for a in pair), *pair)
-        return [_moved(a, row.destinations, move) for a in pair], 2 * np.pi * by_turns
+            turn = _turned(turns, -1)
+            pair = unfused(lambda *pair: tuple(turn(a, a[:, ::-1]) for a in pair), *pair)
+        return [moved(a, row.destinations, move) for a in pair], 2 * np.pi * by_turns
 
-    block, by_block = numbers.blocks[index], None
+    block = numbers.blocks[index]
+    by_block = block_cotangent(program, block, *pair)
     pair = [_times(program, block.mT, a) for a in pair]
-    if program.builds:
-        by_block = linalg.matmul(block, _outer(*(_columns(program, a) for a in pair[::-1])))
     pair, by_turns = _by_move(segment, program.row(index), before_block, *pair)
     return pair, (by_turns, by_block)
 
 
+def undo(program: Program, segment: Segment, numbers: Numbers, pair: list[Array]) -> Any:
+    """A state and its cotangent before a segment, and the cotangents of its turns and blocks."""
+    step_back = functools.partial(_step_back, program, segment, numbers)
+    return lax.scan(step_back, pair, np.arange(segment.first, segment.last), reverse=True)
+
+
 def run_back(
-    program: Program, numbers: Numbers, state: Array, cotangent: Array
+    program: Program, numbers: Numbers, state: Array, cotangent: Array, undo: Callable = undo
 ) -> tuple[Numbers, Array]:
     """The cotangents of the numbers and of the first state, from the last state and its own.
 
@@ -218,8 +244,7 @@ def run_back(
     pair, parts = [state, cotangent], []
     for segment in reversed(program.segments):
         pair = [a[:, :, : 2 ** (segment.n_qubits - program.low)] for a in pair]
-        undo = functools.partial(_step_back, program, segment, numbers)
-        pair, part = lax.scan(undo, pair, np.arange(segment.first, segment.last), reverse=True)
+        pair, part = undo(program, segment, numbers, pair)
         parts.append(part)
     by_turns, by_blocks = jax.tree.map(lambda *a: jnp.concatenate(a[::-1]), *parts)
     return Numbers(by_turns, by_blocks if program.builds else 0 * numbers.blocks), pair[1]

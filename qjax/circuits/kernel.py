@@ -9,20 +9,21 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from qjax.circuits import engine
+from qjax.circuits import engine, on_chip
 from qjax.circuits.program import Program
 from qjax.circuits.readouts import Readout
+from qjax.numerics import pallas
 from qjax.numerics.batching import in_chunks
 from qjax.numerics.plan import plan
-
-_TABLE_BYTES = 2**27
 
 
 def chunk_size(program: Program, itemsize: int, more: int = 0) -> int:
     """Beside its state, each entry has tables that grow with depth, and `more` numbers."""
     states = plan().states_at_once(2 * itemsize << program.n_qubits, in_rows=not program.low)
     tables = math.prod(program.phases.shape) + program.builds * program.blocks.size + more
-    return max(1, min(states, _TABLE_BYTES // (itemsize * tables)))
+    if on_chip.resident(program):
+        tables += len(program.blocks) << program.n_qubits + 1
+    return max(1, min(states, plan().table_bytes // (itemsize * tables)))
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Evolution:
 
     def forward(self, x: Array, program: Program) -> tuple[Array, Array | None]:
         def run(x: Array) -> tuple[Array, Array | None]:
-            state, low = self._last_state(x, program), program.low
+            advance = _quickest(program, on_chip.advance, engine.advance)
+            state, low = self._last_state(x, program, advance), program.low
             saved = engine.leave(state, low) if self.reversible else None
             return self.readout.measure(state, low), saved
 
@@ -53,7 +55,8 @@ class Evolution:
             numbers, pull = jax.vjp(lambda a: engine.numbers(program, a), x[: self.n_atoms])
             state = engine.enter(saved, program.low)
             by_state = self.readout.cotangent(state, program.low, values)
-            by_numbers, by_state = engine.run_back(program, numbers, state, by_state)
+            undo = _quickest(program, on_chip.undo, engine.undo)
+            by_numbers, by_state = engine.run_back(program, numbers, state, by_state, undo)
             by_state = engine.leave(by_state, program.low).reshape(-1, x.shape[-1])
             return jnp.concatenate([*pull(by_numbers), by_state[: len(x) - self.n_atoms]])
 
@@ -65,15 +68,22 @@ class Evolution:
         return _chunked(lambda x: self._measured(x, program), program, x)
 
     def _measured(self, x: Array, program: Program) -> Array:
-        return self.readout.measure(self._last_state(x, program), program.low)
+        return self.readout.measure(self._last_state(x, program, engine.advance), program.low)
 
-    def _last_state(self, x: Array, program: Program) -> Array:
+    def _last_state(self, x: Array, program: Program, advance: Callable) -> Array:
         atoms, given, batch = x[: self.n_atoms], x[self.n_atoms :], x.shape[-1]
         if len(given):
             state = engine.enter(given.reshape(2, -1, batch), program.low)
         else:
             state = engine.zero_state(program, batch, x.dtype)
-        return engine.run(program, engine.numbers(program, atoms), state)
+        return engine.run(program, engine.numbers(program, atoms), state, advance)
+
+
+def _quickest(program: Program, by_pallas: Callable, by_xla: Callable) -> Callable:
+    """One of two equal functions. JAX can differentiate only the second."""
+    if not (pallas.serves(program.blocks.dtype) and on_chip.suits(program)):
+        return by_xla
+    return lambda *args: pallas.on_card(lambda: by_pallas(*args), lambda: by_xla(*args))
 
 
 def _chunked(function: Callable[..., Any], program: Program, x: Array, *args: Any) -> Any:

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from qjax.numerics.plan import require_memory
+from qjax.numerics.plan import plan, require_memory
 
 _VECTOR = 16
 
@@ -134,7 +134,7 @@ def unfused[T](function: Callable[..., T], *args: Any) -> T:
     Left alone, XLA fuses an element-wise producer into a consumer that reads it many times over,
     and so computes it many times over. Its CPU backend ignores barriers, but not branches.
     """
-    if jax.default_backend() != "cpu":
+    if plan().heeds_barriers:
         return lax.optimization_barrier(function(*lax.optimization_barrier(args)))
     some = lax.stop_gradient(jax.tree.leaves(args)[0]).ravel()[0].real
     always = jnp.floor(some) != 0.5

@@ -1,7 +1,8 @@
 """How work is cut up on each kind of device, and how much memory there is for it."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import jax
 import psutil
@@ -36,6 +37,18 @@ class Plan:
     """From this size, a circuit's states each get their own blocks, which hold parameters."""
     row_bits: int
     """Rows of 2**row_bits numbers are permuted about as quickly as they are copied."""
+    table_bytes: int
+    """Size of a chunk's phases and blocks, which grow with a circuit's depth."""
+    heeds_barriers: bool
+    """Whether XLA keeps apart what an optimisation barrier parts."""
+    kernels: Literal["off", "compiled", "interpreted"] = "off"
+    """Whether Pallas kernels take over where they can. Interpreted, they run on a CPU."""
+    register_bits: int = 4
+    """In the thermal kernel, a thread holds 2**register_bits rows of a column."""
+    held_amplitudes: int = 32
+    """In the circuit kernel, a thread holds about this many amplitudes."""
+    shared_bytes: int = 0
+    """Shared memory in which a batch of small states may stay through all of a circuit."""
 
     def entries(self, bytes_each: int) -> int:
         """How many entries of a batch, or columns of a matrix, make one chunk."""
@@ -64,6 +77,8 @@ CPU = Plan(
     block_widths=(4, 5, 3),
     solo_qubits=11,
     row_bits=7,
+    table_bytes=2**27,
+    heeds_barriers=False,
 )
 GPU = Plan(
     chunk_bytes=2**28,
@@ -77,12 +92,20 @@ GPU = Plan(
     block_widths=(5, 6),
     solo_qubits=20,
     row_bits=5,
+    table_bytes=2**30,
+    heeds_barriers=True,
 )
+KERNELS = replace(
+    GPU, kernels="compiled", block_widths=(4,), solo_qubits=14, row_bits=8, shared_bytes=2**17
+)
+
+using = jax.make_user_context(None)
+"""`with using(plan):` overrides the device's plan. `jit` keeps each plan's programs apart."""
 
 
 def plan() -> Plan:
     """The plan for JAX's default device."""
-    return CPU if jax.default_backend() == "cpu" else GPU
+    return using.value or (CPU if jax.default_backend() == "cpu" else GPU)
 
 
 @functools.cache

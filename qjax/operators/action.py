@@ -84,7 +84,7 @@ def traces_with_matrix(terms: Terms, matrix: Array) -> Array:
     index = np.arange(terms.size)
     rows = index ^ np.array([0, *terms.bands])[:, None]
     elements = matrix[rows, index]
-    return _traces(terms, elements[0], elements[1:])
+    return traces(terms, elements[0], elements[1:])
 
 
 def traces_with_factors(terms: Terms, left: Array, right: Array) -> Array:
@@ -95,7 +95,7 @@ def traces_with_factors(terms: Terms, left: Array, right: Array) -> Array:
         return None, (_flipped(left, mask) * right.conj()).sum(axes, keepdims=True)[:, 0]
 
     _, bands = _over_bands(terms, band, None, unroll=False)
-    return _traces(terms, (left * right.conj()).sum(1), bands)
+    return traces(terms, (left * right.conj()).sum(1), bands)
 
 
 def traces_with_diagonal(terms: Terms, values: Array) -> Array:
@@ -104,8 +104,11 @@ def traces_with_diagonal(terms: Terms, values: Array) -> Array:
     return jax.linear_transpose(lambda c: _diagonal(terms, c), like)(values)[0]
 
 
-def _traces(terms: Terms, diagonal: Array, bands: Array) -> Array:
-    """The trace is linear in the coefficients, so it is the transpose of building the operator."""
+def traces(terms: Terms, diagonal: Array, bands: Array) -> Array:
+    """Re tr(P · matrix), from the matrix's diagonal and its elements in each band.
+
+    The trace is linear in the coefficients, so it is the transpose of building the operator.
+    """
     from_diagonal = traces_with_diagonal(terms, diagonal.real)
     if not terms.bands:
         return from_diagonal

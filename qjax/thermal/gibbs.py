@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from qjax.numerics import pallas
 from qjax.numerics.batching import in_chunks
 from qjax.numerics.plan import plan
 from qjax.operators import Action, Terms
-from qjax.thermal import chebyshev, smooth, squaring
+from qjax.thermal import chebyshev, on_chip, smooth, squaring
 from qjax.thermal.readouts import Expectations, Probabilities, Readout
 
 
@@ -29,7 +30,9 @@ class Gibbs:
 
     def forward(self, x: Array) -> tuple[Array, Saved]:
         solve = chebyshev.solve if self.by_series else squaring.solve
-        values, log_z = self._chunked(lambda h: solve(h, self.readout), x)
+        values, log_z = self._run(
+            lambda h: on_chip.solve(h, self.readout), lambda h: solve(h, self.readout), x
+        )
         return values, Saved(log_z, values)
 
     def push(self, x: Array, saved: Saved, tangent: Array) -> Array:
@@ -44,18 +47,41 @@ class Gibbs:
     def _respond(
         self, x: Array, source: Readout, values: Array, readout: Readout, saved: Saved | None
     ) -> Array:
-        if not self.by_series:
-            return self._chunked(lambda h, v: squaring.respond(h, source, v, readout), x, values)
         safe = jnp.ones(len(x), bool)
-        if saved and isinstance(source, Probabilities):
+        if self.by_series and saved and isinstance(source, Probabilities):
             # The series errs in proportion to the largest cotangent. If that sits on a rare state,
             # as in a log-likelihood, the error would swamp the answer.
             typical = (jnp.abs(values) * saved.values).sum(-1)
             safe = ~(jnp.abs(values).max(-1) * jnp.finfo(x.dtype).eps ** 0.5 > typical)
-        return self._chunked(
-            lambda h, v, safe: chebyshev.respond(h, source, v, readout, safe[0]), x, values, safe
+
+        def by_xla(h: Action, values: Array, safe: Array) -> Array:
+            if self.by_series:
+                return chebyshev.respond(h, source, values, readout, safe[0])
+            return squaring.respond(h, source, values, readout)
+
+        return self._run(
+            lambda h, values, _: on_chip.respond(h, source, values, readout),
+            by_xla,
+            x,
+            values,
+            safe,
         )
 
-    def _chunked(self, function: Callable[..., Any], x: Array, *args: Array) -> Any:
-        limit = 1 if self.by_series else plan().matrices(self.terms.size, x.dtype.itemsize)
-        return in_chunks(lambda c, *a: function(Action.of(self.terms, c), *a), limit, x, *args)
+    def _run(
+        self, by_pallas: Callable[..., Any], by_xla: Callable[..., Any], x: Array, *args: Array
+    ) -> Any:
+        """Apply one of two equal functions of H to the batch, in chunks that suit it."""
+
+        def chunked(function: Callable[..., Any], limit: int) -> Callable[[], Any]:
+            return lambda: in_chunks(
+                lambda c, *rest: function(Action.of(self.terms, c), *rest), limit, x, *args
+            )
+
+        size = 1 if self.by_series else plan().matrices(self.terms.size, x.dtype.itemsize)
+        usual = chunked(by_xla, size)
+        if not (pallas.serves(x.dtype) and on_chip.suits(self.terms, self.readout)):
+            return usual()
+        kernel = chunked(by_pallas, on_chip.chunk_size(self.terms))
+        return lax.cond(
+            on_chip.in_range(self.terms, x), lambda: pallas.on_card(kernel, usual), usual
+        )
