@@ -6,7 +6,7 @@ import jax
 import tyro
 
 from benchmarks import thermal, training
-from benchmarks.timing import HEADER
+from benchmarks.timing import HEADER, timed
 
 
 def main(only: str = "", seed: int = 0, x64: bool = False) -> None:
@@ -20,9 +20,9 @@ def main(only: str = "", seed: int = 0, x64: bool = False) -> None:
     jax.config.update("jax_enable_x64", x64)
     device = jax.devices()[0].device_kind
     print(f"{device}, jax {jax.__version__}, float{64 if x64 else 32}\n\n{HEADER}")
-    for name, row in (*thermal.rows(seed), *training.rows(seed)):
-        if re.search(only, name):
-            print(row(), flush=True)
+    rows = (*thermal.rows(seed), *training.rows(seed))
+    for line in timed(row for name, row in rows if re.search(only, name)):
+        print(line, flush=True)
 
 
 if __name__ == "__main__":

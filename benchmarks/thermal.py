@@ -9,7 +9,7 @@ import numpy as np
 
 import qjax
 from benchmarks import plain
-from benchmarks.timing import compare, compiled, uncompiled
+from benchmarks.timing import Row, compare, compiled, uncompiled
 
 # By qubits. A GPU needs far more work than a CPU to be busy.
 _CPU_BATCH = {2: 8192, 3: 4096, 4: 2048, 5: 1000, 6: 500, 7: 100, 8: 32, 9: 8, 10: 4, 11: 1, 12: 1}
@@ -77,7 +77,7 @@ CASES = [
 ]
 
 
-def _row(case: Case, seed: int) -> str:
+def row(case: Case, seed: int) -> Callable[[], str]:
     n, rng = case.qubits, np.random.default_rng([seed, case.qubits])
     usual = max(_CPU_BATCH[n], _FEW_STATES_BATCH if case.n_states else 1)
     batch = case.batch or usual * (1 if jax.default_backend() == "cpu" else _GPU_FACTOR)
@@ -120,7 +120,8 @@ def _row(case: Case, seed: int) -> str:
 
     baseline = jax.vmap(functools.partial(plain.probs, beta=case.beta, n_states=case.n_states))
     parts = jax.device_put(exact)
-    return compare(
+    return functools.partial(
+        compare,
         case.name,
         compiled(task(baseline), parts),
         (compiled if case.jit else uncompiled)(task(ours), parts),
@@ -130,6 +131,6 @@ def _row(case: Case, seed: int) -> str:
     )
 
 
-def rows(seed: int) -> Iterator[tuple[str, Callable[[], str]]]:
+def rows(seed: int) -> Iterator[tuple[str, Row]]:
     for case in CASES:
-        yield case.name, functools.partial(_row, case, seed)
+        yield case.name, functools.partial(row, case, seed)

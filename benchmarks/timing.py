@@ -2,7 +2,8 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -11,6 +12,10 @@ HEADER = (
     "| case | plain JAX | qjax | ratio | target | error (plain, qjax) | compile s | peak MB |\n"
     "|---|--:|--:|--:|--:|--:|--:|--:|"
 )
+
+
+type Row = Callable[[], Callable[[], str]]
+"""Compiles a case, and returns what times it."""
 
 
 class Program(NamedTuple):
@@ -83,3 +88,12 @@ def compare(
         ),
     ]
     return f"| {' | '.join(cells)} |"
+
+
+def timed(rows: Iterable[Row], threads: int = 1) -> Iterator[str]:
+    """Each row of the table. With threads, all compile side by side before any is timed."""
+    if threads == 1:
+        return (row()() for row in rows)
+    with ThreadPoolExecutor(threads) as pool:
+        ready = list(pool.map(lambda row: row(), rows))
+    return (run() for run in ready)

@@ -10,16 +10,16 @@ import numpy as np
 
 import qjax
 from benchmarks import plain, plain_training
-from benchmarks.timing import compare, compiled
+from benchmarks.timing import Row, compare, compiled
 from qjax import training
 from qjax.data import packed_mnist
 from qjax.models import Autoencoder, Config
 from qjax.models.scores import moments
 
 
-def _autoencoder(name: str, method: str, seed: int) -> str:
+def autoencoder(name: str, method: str, seed: int, **settings: Any) -> Callable[[], str]:
     """Steps a quarter of the way through a default run, when the encoder's fields have grown."""
-    config = Config.of(method=method, batch_size=5 if method == "hybrid" else 128)
+    config = Config.of(method=method, batch_size=5 if method == "hybrid" else 128, **settings)
     split, key = packed_mnist().train, jax.random.key(seed)
     params, state = config.model(*moments(split), key).partition()
     trainer, data, first = config.trainer(params), jnp.asarray(split.pixels), config.steps // 4
@@ -40,10 +40,11 @@ def _autoencoder(name: str, method: str, seed: int) -> str:
         baseline, start = plain_training.gradient(model, count, config.batch_size, done=0.25)
     jax.clear_caches()
     ours = compiled(functools.partial(steps, count, first), carry, data)
-    return compare(name, compiled(baseline, start, data), ours, count=count, target=target)
+    theirs = compiled(baseline, start, data)
+    return functools.partial(compare, name, theirs, ours, count=count, target=target)
 
 
-def _generator_sweep(name: str, seed: int) -> str:
+def _generator_sweep(name: str, seed: int) -> Callable[[], str]:
     """Independent CMA-ES runs that fit 3 qubits and 6 visible units to 8 random patterns."""
     runs, steps, population = 256 if jax.default_backend() == "cpu" else 4096, 40, 14
     rng = np.random.default_rng(seed)
@@ -71,14 +72,14 @@ def _generator_sweep(name: str, seed: int) -> str:
     )
     with jax.default_matmul_precision("highest"):
         programs = [compiled(jax.vmap(run), params, data, keys) for run in (baseline, ours)]
-    return compare(name, *programs, count=runs * steps, target=4)
+    return functools.partial(compare, name, *programs, count=runs * steps, target=4)
 
 
-def rows(seed: int) -> Iterator[tuple[str, Callable[[], str]]]:
+def rows(seed: int) -> Iterator[tuple[str, Row]]:
     for name, row in {
-        "hybrid step, 784c-1000c-50c-6q, batch 5": functools.partial(_autoencoder, method="hybrid"),
+        "hybrid step, 784c-1000c-50c-6q, batch 5": functools.partial(autoencoder, method="hybrid"),
         "gradient step, 784c-512c-128c-6q, batch 128": functools.partial(
-            _autoencoder, method="gradient"
+            autoencoder, method="gradient"
         ),
         "CMA-ES step of a 3q-6c generator, per run": _generator_sweep,
     }.items():

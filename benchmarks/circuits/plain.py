@@ -3,6 +3,7 @@
 import argparse
 import functools
 import re
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -74,7 +75,7 @@ def _circuit(work: Workload) -> Any:
     return circuit
 
 
-def _row(work: Workload, task: str) -> str:
+def row(work: Workload, task: str) -> Callable[[], str]:
     """The error is the largest difference from plain JAX's results."""
     circuit, observable = _circuit(work), qjax.pauli_sum(work.labels(), work.weights)
     evolve = functools.partial(_evolve, work.n)
@@ -91,7 +92,7 @@ def _row(work: Workload, task: str) -> str:
         return max(float(jnp.abs(a - b).max()) for a, b in pairs)
 
     name = f"{work.case.name}, {task}"
-    return compare(name, plain, ours, count=1, target=TARGETS[task], error=error)
+    return functools.partial(compare, name, plain, ours, count=1, target=TARGETS[task], error=error)
 
 
 def main() -> None:
@@ -104,7 +105,7 @@ def main() -> None:
     for case in _CPU if jax.default_backend() == "cpu" else _GPU:
         for task in case.tasks:
             if re.search(options.only, f"{case.name}, {task}"):
-                print(_row(Workload(case, options.seed), task), flush=True)
+                print(row(Workload(case, options.seed), task)(), flush=True)
 
 
 if __name__ == "__main__":

@@ -205,7 +205,7 @@ def _launch(
 
 
 def _tables(
-    program: Program, move: Move, index: Array, turns: Array, count: int
+    program: Program, move: Move, count: int, index: Array, turns: Array
 ) -> tuple[Array, Array | None]:
     """A step's source rows, and the turns of its amplitudes."""
     row = program.row(index)
@@ -221,7 +221,7 @@ def _through(
     turns, count, backward = numbers.turns[steps], states[0].shape[2], len(states) > 1
 
     def tables(turns: Array) -> tuple[Array | None, Array]:
-        return jax.vmap(lambda *a: _tables(program, move, *a, count))(steps, turns)[::-1]
+        return jax.vmap(functools.partial(_tables, program, move, count))(steps, turns)[::-1]
 
     def scattered(spans: str, states: Sequence[Array]) -> list[Array]:
         return [engine.moved(a, getattr(program.row(steps[0]), spans), move) for a in states]

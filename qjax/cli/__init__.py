@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import tyro
 
+from qjax.cli import device
 from qjax.cli.train import Train
 from qjax.cli.validate import Validate
 
@@ -18,6 +19,7 @@ def main(args: Sequence[str] | None = None) -> int:
         args=args,
     )
     try:
+        device.announce()
         command.run()
     except (ValueError, OSError, MemoryError, ArithmeticError, ModuleNotFoundError) as error:
         print(f"qjax: {error}", file=sys.stderr)

@@ -59,8 +59,6 @@ class Train:
     """Go on with the run in --out, or else the latest in runs/, with its own settings."""
 
     def run(self) -> None:
-        import jax
-
         from qjax.experiments import AutoencoderRun
 
         given = dataclasses.asdict(self).items()
@@ -74,7 +72,7 @@ class Train:
         sizes = (run.images.train.pixels.shape[1], *config.hidden)
         print(
             f"Training {'-'.join(f'{size}c' for size in sizes)}-{config.qubits}q by the "
-            f"{config.method} method on {jax.devices()[0].device_kind}, in {run.folder}",
+            f"{config.method} method, in {run.folder}",
             flush=True,
         )
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())

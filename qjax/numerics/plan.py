@@ -1,14 +1,20 @@
 """How work is cut up on each kind of device, and how much memory there is for it."""
 
 import functools
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import jax
 import psutil
 
 _LEAST_STATE_BYTES = 512
 """A smaller state is outweighed by the angles and matrices that go with it."""
+_WORKING_ARRAYS = 64
+"""A chunk's arrays get this fraction of the memory each. A gradient holds up to about twenty."""
+_MEASURED: list[tuple[list[str], str]] = []
+"""The compute capabilities of a machine's cards, and its version of JAX."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,12 @@ class Plan:
     """In the circuit kernel, a thread holds about this many amplitudes."""
     shared_bytes: int = 0
     """Shared memory in which a batch of small states may stay through all of a circuit."""
+
+    def within(self, memory: int) -> "Plan":
+        """With chunks that leave most of this many bytes free, however long the batch is."""
+        sizes = ("chunk_bytes", "unrolled_bytes", "circuit_bytes", "table_bytes")
+        room: dict[str, Any] = {s: min(getattr(self, s), memory // _WORKING_ARRAYS) for s in sizes}
+        return replace(self, **room)
 
     def entries(self, bytes_each: int) -> int:
         """How many entries of a batch, or columns of a matrix, make one chunk."""
@@ -105,7 +117,25 @@ using = jax.make_user_context(None)
 
 def plan() -> Plan:
     """The plan for JAX's default device."""
-    return using.value or (CPU if jax.default_backend() == "cpu" else GPU)
+    return using.value or _default_plan()
+
+
+@functools.cache
+def _default_plan() -> Plan:
+    wanted = kernels_wanted(os.environ.get("QJAX_KERNELS", ""), jax.devices(), jax.__version__)
+    if jax.default_backend() == "cpu":
+        return CPU
+    return (KERNELS if wanted else GPU).within(device_bytes())
+
+
+def kernels_wanted(setting: str, devices: Sequence[Any], jax_version: str) -> bool:
+    """As set, or else only where the kernels have been measured right and faster."""
+    if setting not in ("", "0", "1"):
+        raise ValueError(f"QJAX_KERNELS must be 0 or 1, got {setting!r}")
+    if setting:
+        return setting == "1"
+    cards = [getattr(device, "compute_capability", None) for device in devices]
+    return (cards, jax_version) in _MEASURED
 
 
 @functools.cache

@@ -41,10 +41,9 @@ def program_of(circuit):
 
 
 @pytest.fixture(params=["cpu", "solo", "gpu"])
-def each_plan(request, monkeypatch):
-    chosen = {"cpu": plan.CPU, "solo": SOLO, "gpu": plan.GPU}[request.param]
-    monkeypatch.setattr(plan, "CPU", chosen)
-    monkeypatch.setattr(plan, "GPU", chosen)
+def each_plan(request):
+    with plan.using({"cpu": plan.CPU, "solo": SOLO, "gpu": plan.GPU}[request.param]):
+        yield
 
 
 @pytest.mark.parametrize(("seed", "n", "names"), [(0, 2, GATES), (1, 7, GATES), (2, 8, MONOMIAL)])
