@@ -45,7 +45,8 @@ def uncompiled(function: Callable[..., Any], *args: Any) -> Program:
 
 
 def _burst(program: Program, seconds: float) -> list[float]:
-    time.sleep(0.2)  # LAPACK's threads spin for a while after their work, and would slow the next.
+    if jax.default_backend() == "cpu":
+        time.sleep(0.2)  # LAPACK's threads spin for a while after their work, and slow the next.
     times: list[float] = []
     while sum(times) < seconds:
         began = time.perf_counter()
@@ -59,6 +60,17 @@ def _duration(seconds: float) -> str:
     return f"{seconds * scale:.3g} {unit}"
 
 
+def medians(*programs: Program) -> list[float]:
+    """Each program's warm median, in seconds. They take turns."""
+    times: list[list[float]] = [[] for _ in programs]
+    for program in programs:
+        jax.block_until_ready(program.run())
+    for _ in range(3):
+        for program, record in zip(programs, times, strict=True):
+            record.extend(_burst(program, 0.2))
+    return [statistics.median(record) for record in times]
+
+
 def compare(
     case: str,
     plain: Program,
@@ -68,20 +80,15 @@ def compare(
     target: float | None = None,
     error: Callable[[Any], float] | None = None,
 ) -> str:
-    """A table row of warm medians for each of `count` items. The two sides take turns."""
-    times: tuple[list[float], list[float]] = ([], [])
-    results = [jax.block_until_ready(program.run()) for program in (plain, ours)]
-    for _ in range(3):
-        for program, record in zip((plain, ours), times, strict=True):
-            record.extend(_burst(program, 0.2))
-    slow, fast = (statistics.median(record) / count for record in times)
+    """A table row of warm medians for each of `count` items."""
+    slow, fast = (seconds / count for seconds in medians(plain, ours))
     cells = [
         case,
         _duration(slow),
         _duration(fast),
         f"{slow / fast:.1f}x",
         f"{target:g}x" + (" missed" if slow / fast < target else "") if target else "",
-        ", ".join(f"{error(result):.0e}" for result in results) if error else "",
+        ", ".join(f"{error(program.run()):.0e}" for program in (plain, ours)) if error else "",
         ", ".join(f"{program.compile_seconds:.1f}" for program in (plain, ours)),
         ", ".join(f"{program.peak_bytes / 1e6:.0f}" for program in (plain, ours)).replace(
             "nan", "-"

@@ -14,7 +14,7 @@ import qjax
 from benchmarks.circuits.cases import TARGETS, Case, Workload
 from benchmarks.circuits.jitted import with_gradient
 from benchmarks.circuits.peers import layers
-from benchmarks.timing import HEADER, compare, compiled
+from benchmarks.timing import HEADER, Program, compare, compiled
 
 _CPU = [
     Case("layered", 6, 4, 1024),
@@ -24,14 +24,14 @@ _CPU = [
     Case("random", 10, 50, 128),
     Case("random", 18, 80),
 ]
-_GPU = [
+GPU_CASES = [
     Case("layered", 6, 4, 65536),
     Case("layered", 12, 6, 1024),
     Case("layered", 20, 4, 4),
     Case("layered", 26, 3),
     Case("random", 12, 60, 1024),
-    Case("random", 24, 80),
 ]
+_WRAPS: dict[str, Callable] = {"forward": lambda function: function, "gradient": with_gradient}
 _PAULIS = {"x": [[0, 1], [1, 0]], "y": [[0, -1j], [1j, 0]], "z": [[1, 0], [0, -1]]}
 _FIXED = {"cx": np.eye(4)[[0, 1, 3, 2]], "cz": np.diag([1, 1, 1, -1])}
 # A GPU rounds the factors of a product to 10 bits unless told otherwise.
@@ -75,20 +75,23 @@ def _circuit(work: Workload) -> Any:
     return circuit
 
 
-def row(work: Workload, task: str) -> Callable[[], str]:
-    """The error is the largest difference from plain JAX's results."""
-    circuit, observable = _circuit(work), qjax.pauli_sum(work.labels(), work.weights)
+def _gate_by_gate(work: Workload, task: str) -> Program:
     evolve = functools.partial(_evolve, work.n)
     # At 26 qubits a layer's states take 14 GB, so only one layer's are kept at a time.
-    baseline = layers.expectation_of(work, evolve, scan=True, recompute=work.n > 24)
-    wrap = with_gradient if task == "gradient" else lambda function: function
-    params, diagonal = jax.device_put((work.params, work.diagonal()))
-    plain = compiled(wrap(baseline), params, diagonal)
-    ours = compiled(wrap(lambda p: qjax.expval(circuit, observable, p)), params)
-    expected = jax.tree.leaves(plain.run())
+    expval = layers.expectation_of(work, evolve, scan=True, recompute=work.n > 24)
+    return compiled(_WRAPS[task](expval), *jax.device_put((work.params, work.diagonal())))
+
+
+def row(
+    work: Workload, task: str, baseline: Callable[[Workload, str], Program] = _gate_by_gate
+) -> Callable[[], str]:
+    """The error is the largest difference from the baseline's results."""
+    circuit, observable = _circuit(work), qjax.pauli_sum(work.labels(), work.weights)
+    expval = _WRAPS[task](lambda p: qjax.expval(circuit, observable, p))
+    plain, ours = baseline(work, task), compiled(expval, jax.device_put(work.params))
 
     def error(result: Any) -> float:
-        pairs = zip(jax.tree.leaves(result), expected, strict=True)
+        pairs = zip(jax.tree.leaves(result), jax.tree.leaves(plain.run()), strict=True)
         return max(float(jnp.abs(a - b).max()) for a, b in pairs)
 
     name = f"{work.case.name}, {task}"
@@ -102,7 +105,7 @@ def main() -> None:
     options = parser.parse_args()
     device = jax.devices()[0].device_kind
     print(f"{device}, jax {jax.__version__}, complex64, time per batch\n\n{HEADER}")
-    for case in _CPU if jax.default_backend() == "cpu" else _GPU:
+    for case in _CPU if jax.default_backend() == "cpu" else GPU_CASES:
         for task in case.tasks:
             if re.search(options.only, f"{case.name}, {task}"):
                 print(row(Workload(case, options.seed), task)(), flush=True)

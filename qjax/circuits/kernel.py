@@ -1,5 +1,6 @@
 """A program as a differentiable function of its atoms and its first state."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -37,7 +38,6 @@ class Evolution:
 
     def forward(self, x: Array, program: Program) -> tuple[Array, Array | None]:
         def run(x: Array) -> tuple[Array, Array | None]:
-            advance = _quickest(program, on_chip.advance, engine.advance)
             state, low = self._last_state(x, program, advance), program.low
             saved = engine.leave(state, low) if self.reversible else None
             return self.readout.measure(state, low), saved
@@ -55,7 +55,6 @@ class Evolution:
             numbers, pull = jax.vjp(lambda a: engine.numbers(program, a), x[: self.n_atoms])
             state = engine.enter(saved, program.low)
             by_state = self.readout.cotangent(state, program.low, values)
-            undo = _quickest(program, on_chip.undo, engine.undo)
             by_numbers, by_state = engine.run_back(program, numbers, state, by_state, undo)
             by_state = engine.leave(by_state, program.low).reshape(-1, x.shape[-1])
             return jnp.concatenate([*pull(by_numbers), by_state[: len(x) - self.n_atoms]])
@@ -79,11 +78,15 @@ class Evolution:
         return engine.run(program, engine.numbers(program, atoms), state, advance)
 
 
-def _quickest(program: Program, by_pallas: Callable, by_xla: Callable) -> Callable:
-    """One of two equal functions. JAX can differentiate only the second."""
+def _quickest(by_pallas: Callable, by_xla: Callable, program: Program, *args: Any) -> Any:
+    """Call one of two equal functions. JAX can differentiate only the second."""
     if not (pallas.serves(program.blocks.dtype) and on_chip.suits(program)):
-        return by_xla
-    return lambda *args: pallas.on_card(lambda: by_pallas(*args), lambda: by_xla(*args))
+        return by_xla(program, *args)
+    return pallas.on_card(lambda: by_pallas(program, *args), lambda: by_xla(program, *args))
+
+
+advance = functools.partial(_quickest, on_chip.advance, engine.advance)
+undo = functools.partial(_quickest, on_chip.undo, engine.undo)
 
 
 def _chunked(function: Callable[..., Any], program: Program, x: Array, *args: Any) -> Any:

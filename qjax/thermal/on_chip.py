@@ -78,14 +78,13 @@ def _series(h: Action) -> tuple[_Series, Action, Array]:
     return _Series(1 / mean, degree, last), h.affine(top, -0.5 / mean), 2 * mean - top
 
 
-def _recurrence(terms: Terms, traces: bool, program: Array, *refs: Any) -> None:
+def _recurrence(terms: Terms, low: int, traces: bool, program: Array, *refs: Any) -> None:
     """Horner's rule for a column of M and, given a second operator, for its tangent.
 
     It returns the sum of the weights, and each thread's part of <column | P | M's column> for the
     identity and, with `traces`, for each X.
     """
     places, longest, series, operators, sums, exchange = refs
-    low = _thread_bits(terms)
     count = terms.size >> low
     block, column = program >> terms.n_qubits, program & terms.size - 1
     threads, place = window(block * THREADS), places[...]
@@ -174,7 +173,7 @@ def _measured(
     laid_out = [(by_row(d), None if w is None else by_lane(w[:, 0])) for d, w in operators]
     traces = isinstance(readout, Expectations)
     (sums,) = pallas.launch(
-        functools.partial(_recurrence, terms, traces),
+        functools.partial(_recurrence, terms, low, traces),
         len(longest) * terms.size,
         (jnp.arange(THREADS, dtype=jnp.int32) % 2**low, longest, series, laid_out),
         (
