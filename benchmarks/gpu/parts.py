@@ -192,15 +192,18 @@ _SMALL = {"qubits": 2, "hidden": (8,), "steps": 40}
 
 
 def train() -> Iterator[str]:
-    """The default run, twice in one process: the second has nothing left to compile."""
+    """The default run, twice. The second finds its programs in JAX's compilation cache."""
     options = [] if ON_CARD else ["--qubits=2", "--hidden=8", "--steps=200"]
-    for note in ("with compilation", "after compilation")[: 1 + ON_CARD]:
-        with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+    with tempfile.TemporaryDirectory() as folder:
+        jax.config.update("jax_compilation_cache_dir", folder)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        for note in ("with compilation", "after compilation")[: 1 + ON_CARD]:
             began = time.monotonic()
-            if cli.main(["train", *options, "--out", folder]):
-                raise RuntimeError("qjax train failed")
+            with contextlib.redirect_stdout(io.StringIO()):
+                if cli.main(["train", *options, "--out", f"{folder}/{note}"]):
+                    raise RuntimeError("qjax train failed")
             seconds = time.monotonic() - began
-            metrics = json.loads(Path(folder, "metrics.json").read_text())
-        yield f"- `qjax train`, {note}: {seconds:.1f} s, test MSE {metrics['test_mse']:.4f}"
-        if not metrics["test_mse"] < (0.056 if ON_CARD else metrics["mean_image_mse"]):
-            raise ArithmeticError("the model learned too little")
+            metrics = json.loads(Path(folder, note, "metrics.json").read_text())
+            yield f"- `qjax train`, {note}: {seconds:.1f} s, test MSE {metrics['test_mse']:.4f}"
+            if not metrics["test_mse"] < (0.056 if ON_CARD else metrics["mean_image_mse"]):
+                raise ArithmeticError("the model learned too little")
