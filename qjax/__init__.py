@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from qjax.interop import to_qiskit as to_qiskit
     from qjax.models import load
     from qjax.operators import PauliSum, ising, pauli_sum
+    from qjax.sweeps import sweep
     from qjax.thermal import (
         eigenstates,
         entropy,
@@ -38,12 +39,14 @@ if TYPE_CHECKING:
         thermal_sample,
         thermal_state,
     )
+    from qjax.training import all_devices
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Circuit",
     "PauliSum",
+    "all_devices",
     "amplitude_damping",
     "density_matrix",
     "depolarising",
@@ -65,6 +68,7 @@ __all__ = [
     "relative_entropy",
     "sample",
     "statevector",
+    "sweep",
     "thermal_expval",
     "thermal_log_probs",
     "thermal_method",
@@ -83,6 +87,7 @@ _PACKAGES = (
     "models",
     "layers",
     "training",
+    "sweeps",
     "data",
     "plot",
 )

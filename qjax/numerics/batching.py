@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from qjax.numerics.plan import plan, require_memory
+from qjax.numerics.sharding import in_shares
 
 _VECTOR = 16
 
@@ -33,7 +34,10 @@ def _merge(a: Array) -> Array:
 
 def in_chunks[T](function: Callable[..., T], limit: int, *args: Any) -> T:
     """Apply a function of lanes to batch-first arrays, at most `limit` entries at a time."""
+    return in_shares(functools.partial(_in_chunks, function, limit), *args)
 
+
+def _in_chunks[T](function: Callable[..., T], limit: int, *args: Any) -> T:
     def run(chunk: Any) -> T:
         return batch_first(function(*batch_last(chunk)))
 

@@ -45,6 +45,8 @@ class Plan:
     """Rows of 2**row_bits numbers are permuted about as quickly as they are copied."""
     table_bytes: int
     """Size of a chunk's phases and blocks, which grow with a circuit's depth."""
+    sweep_runs: int
+    """Most runs of a sweep that go together."""
     heeds_barriers: bool
     """Whether XLA keeps apart what an optimisation barrier parts."""
     kernels: Literal["off", "compiled", "interpreted"] = "off"
@@ -90,6 +92,7 @@ CPU = Plan(
     solo_qubits=11,
     row_bits=7,
     table_bytes=2**27,
+    sweep_runs=256,
     heeds_barriers=False,
 )
 GPU = Plan(
@@ -105,6 +108,7 @@ GPU = Plan(
     solo_qubits=20,
     row_bits=5,
     table_bytes=2**30,
+    sweep_runs=2**14,
     heeds_barriers=True,
 )
 KERNELS = replace(

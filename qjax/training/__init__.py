@@ -1,5 +1,6 @@
 """Trainers, the loop that runs them, losses and checkpoints. Nothing here knows of qubits."""
 
+from qjax.numerics.sharding import all_devices
 from qjax.training.cmaes import CMAES
 from qjax.training.gradient import Gradient
 from qjax.training.hybrid import Hybrid
@@ -17,6 +18,7 @@ __all__ = [
     "Report",
     "Trainer",
     "advance",
+    "all_devices",
     "fit",
     "mse",
     "nll",

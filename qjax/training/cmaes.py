@@ -12,6 +12,7 @@ from jax.flatten_util import ravel_pytree
 
 from qjax.numerics.checks import require, whole_number
 from qjax.numerics.plan import require_memory
+from qjax.numerics.sharding import spread
 from qjax.training.trainer import Carry, Loss, Metrics
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ class CMAES(eqx.Module):
         if callable(self.step_size):
             search = search.replace(std=jnp.asarray(self.step_size(step), mean.dtype))
         members, search = self._strategy(mean).ask(key, search, step)
-        return jax.vmap(unravel)(members), (members, search)
+        return jax.vmap(unravel)(spread(members)), (members, search)
 
     def tell(self, params: Any, asked: Any, key: Array, results: tuple) -> Generation:
         """Finish a generation, given `ask`'s key and what the loss returned for each member."""

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from qjax.numerics.checks import whole_number
+from qjax.numerics.sharding import gathered, spread
 from qjax.training.trainer import Carry, Loss, Metrics, Trainer
 
 
@@ -69,7 +70,7 @@ def advance(
         batch = data
         if batch_size is not None:
             rows = jax.random.randint(batch_key, (batch_size,), 0, len(jax.tree.leaves(data)[0]))
-            batch = jax.tree.map(lambda a: a[rows], data)
+            batch = spread(jax.tree.map(lambda a: a[rows], data))
         return trainer.step(loss, carry, batch, step_key, step)
 
     # Jitted, the step is traced once for its shapes and the loop together.
@@ -82,12 +83,24 @@ def advance(
 
     zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(one_step, first, carry)[1])
     carry, totals = lax.fori_loop(first, last, accumulate, (carry, zeros))
-    return carry, jax.tree.map(lambda total: total / (last - first), totals)
+    return gathered((carry, jax.tree.map(lambda total: total / (last - first), totals)))
 
 
 @jax.jit
-def _finite(params: Any) -> Array:
-    return jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(params)]).all()
+def finite(tree: Any) -> Array:
+    """Whether no array holds a NaN or an infinity."""
+    return jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)]).all()
+
+
+def require_rows(data: Any, batch_size: int | None) -> None:
+    """Refuse data that batches of this size can't be drawn from."""
+    if batch_size is not None:
+        whole_number("batch_size", batch_size, 1)
+        rows = {a.shape[0] if a.ndim else 0 for a in jax.tree.leaves(data)}
+        if len(rows) != 1 or 0 in rows:
+            raise ValueError(
+                f"batch_size needs data whose arrays all have the same rows, got {sorted(rows)}"
+            )
 
 
 def train(
@@ -109,19 +122,14 @@ def train(
     """
     steps, block = whole_number("steps", steps, 0), whole_number("block", block, 1)
     data = jax.device_put(data)
-    if batch_size is not None:
-        batch_size = whole_number("batch_size", batch_size, 1)
-        rows = {a.shape[0] if a.ndim else 0 for a in jax.tree.leaves(data)}
-        if len(rows) != 1 or 0 in rows:
-            raise ValueError(
-                f"batch_size needs data whose arrays all have the same rows, got {sorted(rows)}"
-            )
+    require_rows(data, batch_size)
+    batch_size = None if batch_size is None else int(batch_size)
     while first < steps:
         last = min(steps, (first // block + 1) * block)
         bounds = jnp.int32(first), jnp.int32(last)
         carry, means = advance(trainer, loss, carry, data, key, *bounds, batch_size)
         metrics = {name: float(mean) for name, mean in means.items()}
-        if not (math.isfinite(metrics["loss"]) and _finite(carry.params)):
+        if not (math.isfinite(metrics["loss"]) and finite(carry.params)):
             raise Diverged(
                 f"the loss or a parameter turned NaN or infinite between steps {first} and {last}"
             )

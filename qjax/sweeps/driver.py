@@ -1,0 +1,158 @@
+"""Carries out a sweep, chunk by chunk, and makes its table."""
+
+import os
+from collections.abc import Callable, Collection
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from qjax.numerics.checks import whole_number
+from qjax.numerics.plan import device_bytes
+from qjax.sweeps import grid as grids
+from qjax.sweeps import store
+from qjax.sweeps.grid import Block, Grid
+from qjax.sweeps.programs import Columns, Program
+from qjax.sweeps.runs import STATUSES
+from qjax.sweeps.store import Chunk
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def sweep(
+    function: Callable[..., Any],
+    grid: Grid | None = None,
+    *,
+    repeats: int = 1,
+    seed: int = 0,
+    static: Collection[str] = (),
+    curves: bool = False,
+    out: str | Path | None = None,
+    resume: bool = False,
+    memory: int | None = None,
+    progress: bool = True,
+) -> "pd.DataFrame":
+    """Call function(key, **settings) for every point of a grid, and return a row for each run.
+
+    >>> def power(key, base, exponent):
+    ...     return {"value": base**exponent}
+    >>> sweep(power, {"base": [2.0, 3.0], "exponent": [2]}, progress=False)
+       base  exponent  repeat status  value
+    0   2.0         2       0   done    4.0
+    1   3.0         2       0   done    9.0
+
+    Args:
+        function: Returns a `Run` to train, or a dict of results. JAX traces it.
+        grid: Each setting's values, of which every combination runs; or a list of such grids.
+            Floats and arrays are vmapped. Any other value gets a program of its own.
+        repeats: The runs at each point. A repeat has the same key at every point.
+        seed: Decides those keys.
+        static: Float settings that the function needs as Python numbers.
+        curves: Whether to keep each metric's learning curve.
+        out: A folder, in which each chunk of runs is saved as it ends.
+        resume: Whether to go on with a sweep that is already in `out`.
+        memory: The bytes that each device's runs may take at once. By default, a quarter of all.
+        progress: Whether to show a progress bar.
+    """
+    repeats, seed = whole_number("repeats", repeats, 1), whole_number("seed", seed, 0, 2**32 - 1)
+    memory = device_bytes() // 4 if memory is None else whole_number("memory", memory, 1)
+    grids.require_few(repeats)
+    parts = [{}] if grid is None else grids.products(function, grid, repeats)
+    static = [static] if isinstance(static, str) else list(static)
+    names = list(dict.fromkeys(name for part in parts for name in part))
+    if unknown := set(static) - set(names):
+        raise ValueError(f"static names {sorted(unknown)}, but the settings are {names}")
+    if resume and out is None:
+        raise ValueError("resume needs the folder of the sweep, as out")
+
+    points, workers = grids.points(parts), _workers()
+    programs = [Program(function, g, repeats, seed, curves) for g in grids.groups(points, static)]
+    # Tracing meets every refusal that depends on the settings, before any run or any file.
+    sizes = [program.chunk_size(memory // workers) for program in programs]
+    folder, chunks = out and Path(out).expanduser(), []
+    if folder:
+        asked = {"repeats": repeats, "seed": seed, "curves": curves, "static": sorted(static)}
+        chunks = store.opened(folder, _settings(function, parts, names) | asked, resume)
+    done = np.zeros(len(points) * repeats, bool)
+    for numbers, _ in chunks:
+        done[numbers] = True
+
+    bar = Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=Console(stderr=True),
+        refresh_per_second=2,
+        disable=not progress or jax.process_index() > 0,
+    )
+    task = bar.add_task("runs", total=len(done), completed=int(done.sum()))
+
+    def finish(numbers: np.ndarray, run: Callable[[], Columns]) -> Chunk:
+        chunk = numbers, run()
+        if folder:
+            store.save(folder, chunk)
+        bar.advance(task, len(numbers))
+        return chunk
+
+    pool, pending = ThreadPoolExecutor(workers), list[Future[Chunk]]()
+    with bar:
+        try:
+            for program, size in zip(programs, sizes, strict=True):
+                if done[program.runs].all():
+                    continue
+                prepare = program.compiled(size)
+                for first in range(0, len(program.runs), size):
+                    numbers = program.runs[first : first + size]
+                    if len(numbers := numbers[~done[numbers]]):
+                        pending.append(pool.submit(finish, numbers, prepare(numbers)))
+                    # A short queue: an error shows at once, and processes keep in step.
+                    if len(pending) > (workers if workers > 1 else 0):
+                        chunks.append(pending.pop(0).result())
+            chunks += [future.result() for future in pending]
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return _table(points, names, repeats, chunks)
+
+
+def _workers() -> int:
+    """XLA leaves most of a CPU's cores idle on small arrays, so each core gets a chunk."""
+    if jax.default_backend() != "cpu" or jax.device_count() > 1:
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _settings(function: Any, parts: list[dict[str, list[Any]]], names: list[str]) -> dict[str, Any]:
+    """What decides the results, as far as it can be seen from outside the function."""
+    return {
+        "function": getattr(function, "func", function).__qualname__,
+        "float64": bool(jax.config.jax_enable_x64),
+        "the order of settings": [list(part) for part in parts],
+        **{
+            f"setting {name}": " and ".join(
+                f"[{', '.join(map(grids.described, part.get(name, ())))}]" for part in parts
+            )
+            for name in names
+        },
+    }
+
+
+def _table(
+    points: list[dict[str, Any]], names: list[str], repeats: int, chunks: list[Chunk]
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    def frame(numbers: np.ndarray, columns: Columns) -> pd.DataFrame:
+        cells = {name: list(a) if a.ndim > 1 else a for name, a in columns.items()}
+        return pd.DataFrame(cells, index=numbers)
+
+    results = pd.concat([frame(*chunk) for chunk in sorted(chunks, key=lambda c: c[0][0])])
+    results = results.sort_index().rename(columns={name: f"final_{name}" for name in names})
+    results["status"] = np.take(STATUSES, results["status"])
+    shown = [{k: v.place if isinstance(v, Block) else v for k, v in p.items()} for p in points]
+    places, repeat = np.divmod(np.arange(len(results)), repeats)
+    settings = pd.DataFrame(shown, range(len(points)), names).iloc[places].reset_index(drop=True)
+    return pd.concat([settings.assign(repeat=repeat), results.reset_index(drop=True)], axis=1)
