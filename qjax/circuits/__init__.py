@@ -1,6 +1,7 @@
 """Circuits, and their differentiable simulation."""
 
 from qjax.circuits.angles import Angle, inputs, parameters
+from qjax.circuits.ansatz import layered_ansatz
 from qjax.circuits.channels import Channel, amplitude_damping, depolarising, kraus, phase_damping
 from qjax.circuits.circuit import Circuit
 from qjax.circuits.information import entanglement_entropy, negativity, quantum_fisher
@@ -20,6 +21,7 @@ __all__ = [
     "inputs",
     "is_pure",
     "kraus",
+    "layered_ansatz",
     "negativity",
     "parameters",
     "phase_damping",

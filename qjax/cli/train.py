@@ -24,7 +24,7 @@ class Train:
     data: Option[Path] = None
     """A folder of IDX files, gzipped or not. Default: the MNIST that ships with qjax."""
     grey: Flag = False
-    """Keep grey levels, instead of thresholding pixels at one half. Needs --data."""
+    """Keep grey levels, instead of thresholding at one half. With no --data, downloads MNIST."""
     layer: Option[Literal["thermal", "circuit"]] = None
     """The qubit layer: a Hamiltonian's thermal state (the default), or a circuit of gates."""
     method: Option[Literal["gradient", "hybrid"]] = None

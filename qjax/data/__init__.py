@@ -1,7 +1,27 @@
-"""Image data sets."""
+"""Data sets: made-up ones, MNIST, and folders of images."""
 
+from qjax.data.digits import mnist, packed_mnist
+from qjax.data.download import download_mnist
 from qjax.data.idx import read_idx_folder
 from qjax.data.images import Images, Split
-from qjax.data.mnist import packed_mnist
+from qjax.data.synthetic import (
+    bars_and_stripes,
+    binomial,
+    binomial_probs,
+    random_binary,
+    random_continuous,
+)
 
-__all__ = ["Images", "Split", "packed_mnist", "read_idx_folder"]
+__all__ = [
+    "Images",
+    "Split",
+    "bars_and_stripes",
+    "binomial",
+    "binomial_probs",
+    "download_mnist",
+    "mnist",
+    "packed_mnist",
+    "random_binary",
+    "random_continuous",
+    "read_idx_folder",
+]

@@ -3,7 +3,10 @@
 import zlib
 from typing import NamedTuple
 
+import jax
 import numpy as np
+
+from qjax.numerics.checks import whole_number
 
 
 class Split(NamedTuple):
@@ -29,6 +32,20 @@ class Images(NamedTuple):
             for split in (self.train, self.test)
         )
         return Images(train, test, self.shape)
+
+    def resized(self, size: int) -> "Images":
+        """Every image shrunk to size x size, by a bilinear filter as wide as the new pixels."""
+        size = whole_number("size", size, 1, min(self.shape))
+        if self.shape == (size, size):
+            return self
+
+        def shrunk(pixels: np.ndarray) -> np.ndarray:
+            images = pixels.reshape(-1, *self.shape)
+            small = jax.image.resize(images, (len(images), size, size), "bilinear")
+            return np.asarray(small.round(), np.uint8).reshape(len(images), -1)
+
+        train, test = (s._replace(pixels=shrunk(s.pixels)) for s in (self.train, self.test))
+        return Images(train, test, (size, size))
 
     def checksum(self) -> str:
         """Tells whether a run is being resumed on the images that it began with."""

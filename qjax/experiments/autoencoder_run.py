@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from qjax import plot, training
-from qjax.data import Images, packed_mnist, read_idx_folder
+from qjax.data import Images, mnist, read_idx_folder
 from qjax.experiments import folders
 from qjax.layers import CircuitLayer, HamiltonianLayer
 from qjax.models import Autoencoder, Config, score, storage
@@ -27,12 +27,7 @@ _SECONDS_BETWEEN_CHECKPOINTS = 10
 
 def read_images(config: Config) -> Images:
     if config.data is None:
-        if config.grey:
-            raise ValueError(
-                "the MNIST that ships with qjax is binarised; for --grey, pass a folder of IDX "
-                "files with --data"
-            )
-        return packed_mnist()
+        return mnist(grey=config.grey)
     images = read_idx_folder(config.data)
     return images if config.grey else images.binarised()
 

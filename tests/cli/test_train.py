@@ -124,7 +124,6 @@ def test_nan_stops_the_run_and_the_last_good_checkpoint_stays(monkeypatch, capsy
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--grey"], "binarised"),
         (["--data", "nowhere"], "nowhere is not a folder"),
         (["--resume"], "no run to resume"),
         (["--qubits", "0"], "qubits must be from 1"),
