@@ -5,10 +5,12 @@ from qjax.training.gradient import Gradient
 from qjax.training.hybrid import Hybrid
 from qjax.training.loop import Diverged, Report, advance, fit, start, train
 from qjax.training.losses import mse, nll, overlap
+from qjax.training.spsa import SPSA
 from qjax.training.trainer import Carry, Loss, Trainer
 
 __all__ = [
     "CMAES",
+    "SPSA",
     "Carry",
     "Diverged",
     "Gradient",
