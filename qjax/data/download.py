@@ -30,7 +30,8 @@ def download_mnist() -> Path:
         Path(target).write_bytes(gzip.decompress(zipped.getvalue()))
 
     mirror = (os.environ.get("QJAX_MNIST_URL") or MIRROR).rstrip("/")
-    folder = Path(os.environ.get("QJAX_CACHE") or pooch.os_cache("qjax")).expanduser() / "mnist"
+    cache = os.environ.get("QJAX_CACHE") or pooch.os_cache("qjax")
+    folder = Path(cache).expanduser() / "grey-mnist"
     for name, checksum in CHECKSUMS.items():
         url = f"{mirror}/{name}.gz"
         try:

@@ -34,17 +34,17 @@ class Images(NamedTuple):
         return Images(train, test, self.shape)
 
     def resized(self, size: int) -> "Images":
-        """Every image shrunk to size x size, by a bilinear filter as wide as the new pixels."""
-        size = whole_number("size", size, 1, min(self.shape))
+        """Every image at size x size. The bilinear filter widens to average what it shrinks."""
+        size = whole_number("size", size, 1)
         if self.shape == (size, size):
             return self
 
-        def shrunk(pixels: np.ndarray) -> np.ndarray:
+        def scaled(pixels: np.ndarray) -> np.ndarray:
             images = pixels.reshape(-1, *self.shape)
             small = jax.image.resize(images, (len(images), size, size), "bilinear")
             return np.asarray(small.round(), np.uint8).reshape(len(images), -1)
 
-        train, test = (s._replace(pixels=shrunk(s.pixels)) for s in (self.train, self.test))
+        train, test = (s._replace(pixels=scaled(s.pixels)) for s in (self.train, self.test))
         return Images(train, test, (size, size))
 
     def checksum(self) -> str:
