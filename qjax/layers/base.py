@@ -26,6 +26,10 @@ class QubitLayer(eqx.Module):
         """What the layer carries from one call to the next."""
         return None
 
+    def without_shots(self) -> "QubitLayer":
+        """The layer whose probabilities this one estimates, if it counts shots; or else itself."""
+        return self
+
     @abc.abstractmethod
     def __call__(
         self, inputs: Array | None = None, state: Any = None, key: Array | None = None

@@ -1,5 +1,6 @@
 """A qubit layer made of a circuit."""
 
+import dataclasses
 import itertools
 from typing import Any, Literal, get_args
 
@@ -9,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from qjax.circuits import Circuit, inputs, parameters, probs
+from qjax.circuits import Circuit, inputs, layered_ansatz, parameters, probs
 from qjax.layers.base import QubitLayer
-from qjax.numerics.checks import whole_number
+from qjax.layers.shots import frequencies, shift_rule, with_shifted_slope
+from qjax.numerics.checks import require_key, whole_number
 
 Ansatz = Literal["product", "entangling"]
 
@@ -27,6 +29,25 @@ class CircuitLayer(QubitLayer):
 
     circuit: Circuit = eqx.field(static=True)
     params: Array
+    shots: int | None = eqx.field(static=True, default=None)
+    """With shots, the layer gives the frequencies of that many outcomes, not their chances."""
+    estimator: Literal["shift"] | None = eqx.field(static=True, default=None)
+    """How a gradient passes through shots. "shift" runs as many for each shift of each angle."""
+
+    def __check_init__(self) -> None:
+        if self.shots is not None:
+            whole_number("shots", self.shots, 1, 2**31 - 1)
+        if self.estimator not in (None, "shift"):
+            raise ValueError(f"estimator must be 'shift' or None, got {self.estimator!r}")
+        if self.estimator and self.shots is None:
+            raise ValueError("an estimator needs shots; without them the gradient is exact")
+
+    @staticmethod
+    def layered(n_qubits: int, depth: int, *, key: Array) -> "CircuitLayer":
+        """`layered_ansatz` at random angles: the Born machine's circuit. It takes no input."""
+        circuit = layered_ansatz(n_qubits, depth)
+        angles = jax.random.uniform(key, (circuit.n_params,), minval=-np.pi, maxval=np.pi)
+        return CircuitLayer(circuit, angles)
 
     @staticmethod
     def rotations(n_qubits: int, ansatz: Ansatz = "product", *, key: Array) -> "CircuitLayer":
@@ -55,7 +76,14 @@ class CircuitLayer(QubitLayer):
 
     @property
     def differentiable(self) -> bool:
-        return True
+        return self.shots is None or self.estimator is not None
+
+    def with_shots(self, shots: int, estimator: Literal["shift"] | None = None) -> "CircuitLayer":
+        """The same circuit, measured `shots` times at each call."""
+        return dataclasses.replace(self, shots=shots, estimator=estimator)
+
+    def without_shots(self) -> "CircuitLayer":
+        return dataclasses.replace(self, shots=None, estimator=None)
 
     def __call__(
         self, inputs: Array | None = None, state: Any = None, key: Array | None = None
@@ -63,5 +91,18 @@ class CircuitLayer(QubitLayer):
         if inputs is None:
             inputs = jnp.zeros(self.circuit.n_inputs, self.params.dtype)
         chances = probs(self.circuit, self.params, inputs=inputs)
-        # An amplitude is only good to about eps, so a smaller one would send back noise.
-        return jnp.log(chances + (8 * jnp.finfo(chances.dtype).eps) ** 2), state
+        if self.shots is None:
+            return _log(chances), state
+        require_key(key)
+        key, shift_key = jax.random.split(key)  # type: ignore[arg-type]
+        log_probs = _log(frequencies(key, chances, self.shots))
+        if self.estimator:
+            rule = shift_rule(self.circuit)
+            angles = rule.angles(self.params, jnp.asarray(inputs))
+            log_probs = with_shifted_slope(rule, self.shots, shift_key, angles, log_probs)
+        return log_probs, state
+
+
+def _log(chances: Array) -> Array:
+    # An amplitude is only good to about eps, so a smaller one would send back noise.
+    return jnp.log(chances + (8 * jnp.finfo(chances.dtype).eps) ** 2)

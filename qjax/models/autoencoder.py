@@ -1,8 +1,7 @@
 """An autoencoder whose bottleneck is a qubit layer."""
 
-import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import equinox as eqx
 import jax
@@ -10,29 +9,19 @@ import jax.numpy as jnp
 from jax import Array
 
 from qjax.layers import QubitLayer, code_spins
+from qjax.models.base import Model
+from qjax.models.batches import checked_rows
+from qjax.models.networks import forward, random_weights
+from qjax.models.objectives import ExpectedError, MeanError, SampledError
 from qjax.numerics.checks import as_numbers, require, whole_number
+from qjax.numerics.sampling import sample_indices
+from qjax.training import Gradient, Hybrid, Loss, Trainer
 
-_LEAK = 0.1
 _INPUT_RMS = 1 / 6
 _IMAGES_AT_ONCE = 2048
 
 
-def _forward(weights: Sequence[Array], biases: Sequence[Array], x: Array) -> Array:
-    """Dense layers with leaky ReLUs between them, and one bias for each of those."""
-    for weight, bias in zip(weights[:-1], biases, strict=True):
-        x = jax.nn.leaky_relu(x @ weight + bias, _LEAK)
-    return x @ weights[-1]
-
-
-def _random_weights(sizes: Sequence[int], key: Array) -> tuple[Array, ...]:
-    shapes = list(itertools.pairwise(sizes))
-    return tuple(
-        jax.random.normal(key, shape) / shape[0] ** 0.5
-        for key, shape in zip(jax.random.split(key, len(shapes)), shapes, strict=True)
-    )
-
-
-class Autoencoder(eqx.Module):
+class Autoencoder(Model):
     """Encoder, qubit layer, decoder. The encoder feeds the layer, and the decoder reads a code.
 
     Inputs are centred and scaled by the data's own mean image and variance, and outputs start from
@@ -49,7 +38,9 @@ class Autoencoder(eqx.Module):
     variance: Array
     """The mean squared error of the mean image."""
     usage: Array
-    """How often hybrid training has lately used each code, relative to an even share."""
+    """How often training has lately used each code, relative to an even share."""
+
+    learning_rate: ClassVar[float] = 0.01
 
     def __init__(
         self,
@@ -71,15 +62,50 @@ class Autoencoder(eqx.Module):
         sizes = [len(self.mean_image), *hidden, layer.n_qubits]
         encoder_key, decoder_key = jax.random.split(key)
         self.layer, self.usage = layer, jnp.ones(2**layer.n_qubits)
-        self.encoder_weights = _random_weights(sizes, encoder_key)
-        self.decoder_weights = None if shared else _random_weights(sizes[::-1], decoder_key)
+        self.encoder_weights = random_weights(sizes, encoder_key)
+        self.decoder_weights = None if shared else random_weights(sizes[::-1], decoder_key)
         self.encoder_biases = tuple(jnp.zeros(size) for size in hidden)
         self.decoder_biases = tuple(jnp.zeros(size) for size in sizes[-2::-1])
+
+    @staticmethod
+    def of(
+        layer: QubitLayer, data: Any, hidden: Sequence[int] = (), *, shared: bool = True, key: Array
+    ) -> "Autoencoder":
+        """A new model for rows like `data`. By default it is the shallow one of Rudolph's 5.1."""
+        rows = checked_rows(data, None, binary=False)
+        if (rows == rows[0]).all():
+            raise ValueError("data must hold at least two different rows, but they are all equal")
+        return Autoencoder(layer, hidden, rows.mean(0), rows.var(0).mean(), shared=shared, key=key)
+
+    @property
+    def width(self) -> int:
+        return len(self.mean_image)
+
+    @property
+    def differentiable(self) -> bool:
+        return self.layer.differentiable
+
+    def batch(self, data: Any, weights: Any = None) -> Array:
+        if weights is not None:
+            raise ValueError("an autoencoder takes no weights; repeat the rows that count more")
+        return jnp.asarray(checked_rows(data, self.width, binary=False), float)
+
+    def loss(self, trainer: Trainer, steps: int) -> Loss:
+        if isinstance(trainer, Gradient):
+            return ExpectedError(steps)
+        return SampledError() if isinstance(trainer, Hybrid) else MeanError()
+
+    def _fitted(self, batch: Array, key: Array) -> Self:
+        usage = _encode(self, batch, key).mean(0) * len(self.usage)
+        return eqx.tree_at(lambda m: m.usage, self, usage)
+
+    def _draw(self, shots: int, key: Array) -> Array:
+        return self.codebook()[sample_indices(key, self.usage, shots)]
 
     def layer_inputs(self, images: Array) -> Array:
         """What the encoder hands the qubit layer, as (..., n)."""
         centred = (images - self.mean_image) * (_INPUT_RMS / jnp.sqrt(self.variance))
-        return _forward(self.encoder_weights, self.encoder_biases, centred)
+        return forward(self.encoder_weights, self.encoder_biases, centred)
 
     def encode(self, images: Any, *, key: Array | None = None) -> Array:
         """The probability of each code, (..., 2**n), for images (..., pixels) in [0, 1]."""
@@ -101,19 +127,17 @@ class Autoencoder(eqx.Module):
         """The image of each input's most likely code, (..., pixels)."""
         return _reconstruct(self, self._checked(images), key)
 
-    def partition(self) -> tuple["Autoencoder", Any]:
-        """The parameters and the state, as a loss takes them."""
+    def partition(self) -> tuple[Self, Any]:
         trains = jax.tree.map(lambda _: True, self)
         trains = eqx.tree_at(lambda m: (m.mean_image, m.variance, m.usage), trains, (False,) * 3)
         params, fixed = eqx.partition(self, trains)
         return params, (fixed, self.layer.initial_state())
 
     @staticmethod
-    def combine(params: "Autoencoder", state: Any) -> "Autoencoder":
-        """Undo `partition`."""
+    def combine[M: Model](params: M, state: Any) -> M:
         return eqx.combine(params, state[0])
 
-    def evolving(self) -> "Autoencoder":
+    def evolving(self) -> Self:
         """Marks what hybrid training evolves: the qubit layer and the classical layer beside it."""
         if self.decoder_weights is not None:
             raise ValueError(
@@ -138,7 +162,7 @@ class Autoencoder(eqx.Module):
 def _encode(model: Autoencoder, images: Array, key: Array | None) -> Array:
     flat = images.reshape(-1, images.shape[-1])
     inputs = jax.lax.map(model.layer_inputs, flat, batch_size=_IMAGES_AT_ONCE)
-    log_probs, _ = model.layer(inputs, model.layer.initial_state(), key)
+    log_probs, _ = model.layer.without_shots()(inputs, model.layer.initial_state(), key)
     return jnp.exp(log_probs).reshape(*images.shape[:-1], log_probs.shape[-1])
 
 
@@ -146,7 +170,7 @@ def _encode(model: Autoencoder, images: Array, key: Array | None) -> Array:
 def _decode(model: Autoencoder, codes: Array) -> Array:
     weights = model.decoder_weights or [weight.T for weight in model.encoder_weights[::-1]]
     *biases, last_bias = model.decoder_biases
-    logits = _forward(weights, biases, code_spins(codes, model.layer.n_qubits)) + last_bias
+    logits = forward(weights, biases, code_spins(codes, model.layer.n_qubits)) + last_bias
     # A pixel that never changes would have an infinite logit.
     brightness = model.mean_image.mean()
     start = jnp.clip(model.mean_image, brightness / 100, 1 - (1 - brightness) / 100)

@@ -1,18 +1,21 @@
-"""The autoencoder's two losses. Neither depends on the scale of the pixels.
+"""The autoencoder's losses. None depends on the scale of the pixels.
 
 A batch is (images, pixels), as floats in [0, 1] or as bytes.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from qjax.models.autoencoder import Autoencoder
+from qjax.models.base import guarded
 from qjax.training import mse
 from qjax.training.trainer import Metrics
+
+if TYPE_CHECKING:
+    from qjax.models.autoencoder import Autoencoder
 
 
 def _floats(batch: Array) -> Array:
@@ -23,6 +26,25 @@ def _errors(images: Array, decoded: Array) -> Array:
     """The mean squared error of every image against every decoded code."""
     squares = (images**2).sum(1, keepdims=True) - 2 * images @ decoded.T + (decoded**2).sum(1)
     return squares / images.shape[1]
+
+
+def _counted(fixed: "Autoencoder", probs: Array) -> "Autoencoder":
+    """With this batch's codes added to the running mean of their usage."""
+    share = lax.stop_gradient(probs).mean(0) * probs.shape[1]
+    return eqx.tree_at(lambda m: m.usage, fixed, fixed.usage + (share - fixed.usage) / 200)
+
+
+class MeanError(eqx.Module):
+    """The expected error Σ_s P(s|x) · error(decode(s), x) as it is: Rudolph's Eq. 5.4."""
+
+    def __call__(
+        self, params: "Autoencoder", state: Any, batch: Array, key: Array, step: Array
+    ) -> tuple[Array, Any, Metrics]:
+        model, images = params.combine(params, state), _floats(batch)
+        log_probs, layer_state = guarded(model.layer)(model.layer_inputs(images), state[1], key)
+        errors = _errors(images - model.mean_image, model.codebook() - model.mean_image)
+        error = (jnp.exp(log_probs) * errors).sum(1).mean()
+        return error / model.variance, (state[0], layer_state), {"mse": error}
 
 
 class ExpectedError(eqx.Module):
@@ -37,9 +59,9 @@ class ExpectedError(eqx.Module):
     steps: int
 
     def __call__(
-        self, params: Autoencoder, state: Any, batch: Array, key: Array, step: Array
+        self, params: "Autoencoder", state: Any, batch: Array, key: Array, step: Array
     ) -> tuple[Array, Any, Metrics]:
-        model = Autoencoder.combine(params, state)
+        model = params.combine(params, state)
         if not model.layer.differentiable:
             raise ValueError("no gradient passes through this qubit layer; use hybrid training")
         # Centred, the expanded square doesn't cancel on bright images.
@@ -59,7 +81,8 @@ class ExpectedError(eqx.Module):
         assigned = lax.stop_gradient(jax.nn.softmax(-errors / temperature))
         clustering = assigned * (errors - 0.07 * log_probs)
         value = ((1 - done) * clustering + done * probs * errors).sum(1).mean()
-        return value, (state[0], layer_state), {"mse": (probs * clean).sum(1).mean()}
+        state = _counted(state[0], probs), layer_state
+        return value, state, {"mse": (probs * clean).sum(1).mean()}
 
 
 class SampledError(eqx.Module):
@@ -69,9 +92,9 @@ class SampledError(eqx.Module):
     """
 
     def __call__(
-        self, params: Autoencoder, state: Any, batch: Array, key: Array, step: Array
+        self, params: "Autoencoder", state: Any, batch: Array, key: Array, step: Array
     ) -> tuple[Array, Any, Metrics]:
-        model, images = Autoencoder.combine(params, state), _floats(batch)
+        model, images = params.combine(params, state), _floats(batch)
         layer_key, sample_key = jax.random.split(key)
         frozen = lax.stop_gradient(model)
         log_probs, layer_state = frozen.layer(frozen.layer_inputs(images), state[1], layer_key)
@@ -79,7 +102,7 @@ class SampledError(eqx.Module):
         codes = jax.random.categorical(sample_key, log_probs)
         error = mse(model.decode(codes), images).mean()
         error = jnp.where(jnp.isnan(log_probs).any(), jnp.nan, error)
-        share, usage = jnp.exp(log_probs).mean(0), frozen.usage
-        crowding = (share * jnp.log(usage + 0.05)).sum()
-        fixed = eqx.tree_at(lambda m: m.usage, state[0], usage + (share * len(share) - usage) / 200)
+        probs = jnp.exp(log_probs)
+        crowding = (probs.mean(0) * jnp.log(frozen.usage + 0.05)).sum()
+        fixed = _counted(state[0], probs)
         return error / model.variance + 0.05 * crowding, (fixed, layer_state), {"mse": error}

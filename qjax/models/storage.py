@@ -1,4 +1,4 @@
-"""An autoencoder's training state as a checkpoint, and the model in a run's folder."""
+"""An autoencoder's training state as a checkpoint, and opening any stored model."""
 
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
+from qjax.models import archive
 from qjax.models.autoencoder import Autoencoder
 from qjax.models.config import Config
 from qjax.training import Carry
@@ -31,12 +32,17 @@ def restored(checkpoint: Checkpoint, like: Carry) -> Carry:
     return Carry(params, (fixed, tree["layer_state"]), tree["optimiser"])
 
 
-def load(folder: str | Path) -> Autoencoder:
-    """The model in a folder that `qjax train` wrote, as of its last checkpoint."""
-    path = Path(folder).expanduser() / CHECKPOINT
-    if not path.is_file():
-        raise FileNotFoundError(f"{folder} is not a trained run: it has no {CHECKPOINT}")
+def load(folder: str | Path) -> Any:
+    """The model in a file that `save` wrote, or as of the last checkpoint in a run's folder."""
+    path = Path(folder).expanduser()
+    if not path.is_file() and not (path := path / CHECKPOINT).is_file():
+        raise FileNotFoundError(
+            f"{folder} is not a trained run: it is neither a saved model nor a folder with a "
+            f"{CHECKPOINT}"
+        )
     checkpoint = Checkpoint(path)
+    if "config" not in checkpoint.record:
+        return archive.rebuilt(checkpoint)
     config = Config.of(**checkpoint.record["config"])
     blank = np.zeros(checkpoint.record["pixels"])
     like = eqx.filter_eval_shape(config.model, blank, 1.0, jax.random.key(0))

@@ -27,11 +27,22 @@ def write_atomically(path: Path, content: bytes) -> None:
     partial.replace(path)
 
 
-def save(path: Path, tree: Any, record: dict[str, Any]) -> None:
+def save(path: Path, tree: Any, record: dict[str, Any], *, overwrite: bool = True) -> None:
     """Store each array under its path in the tree, with the record beside them."""
     arrays = {_key(at): np.array(leaf, order="C") for at, leaf in jax.tree.leaves_with_path(tree)}
     metadata = {"format_version": str(FORMAT_VERSION), "record": json.dumps(record)}
-    write_atomically(path, safetensors.numpy.save(arrays, metadata))
+    content = safetensors.numpy.save(arrays, metadata)
+    if overwrite:
+        return write_atomically(path, content)
+    try:
+        path.touch(exist_ok=False)  # Of two writers, only one gets past this.
+    except FileExistsError:
+        raise FileExistsError(f"{path} exists; pass overwrite=True to replace it") from None
+    try:
+        write_atomically(path, content)
+    except BaseException:
+        path.unlink()
+        raise
 
 
 class Checkpoint:

@@ -1,0 +1,193 @@
+"""What every model does: fit, sample and save."""
+
+import abc
+import functools
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self, get_args
+
+import equinox as eqx
+import jax
+import optax
+from jax import Array
+
+from qjax import training
+from qjax.layers import QubitLayer
+from qjax.models import archive
+from qjax.numerics.checks import require_key, whole_number
+from qjax.numerics.plan import require_memory
+from qjax.training import CMAES, SPSA, Gradient, Hybrid, Loss, Trainer
+
+Method = Literal["gradient", "cmaes", "hybrid", "spsa"]
+History = list[dict[str, float]]
+
+
+@functools.lru_cache(maxsize=64)
+def _adam(rate: float, momentum: float, steps: int) -> Gradient:
+    """Each optax optimiser compiles anew, so equal settings share one."""
+    schedule = optax.cosine_decay_schedule(rate, steps, alpha=0.05)
+    return Gradient(optax.adam(schedule, b1=momentum, b2=0.99))
+
+
+@jax.custom_jvp
+def _refusing_gradients(layer: Any) -> Any:
+    return layer
+
+
+@_refusing_gradients.defjvp
+def _refuse(primals: tuple, tangents: tuple) -> tuple:
+    raise ValueError(
+        "no gradient passes through this qubit layer, so train it by 'cmaes', 'spsa' or 'hybrid'. "
+        "For gradients, a circuit's shots need estimator='shift', and a BoltzmannMachine can take "
+        "loss=MomentMatching()"
+    )
+
+
+def guarded(layer: QubitLayer) -> QubitLayer:
+    """The layer, which raises if a trainer asks it for a gradient that it doesn't have."""
+    return layer if layer.differentiable else _refusing_gradients(layer)
+
+
+class Model(eqx.Module):
+    """A model is immutable: `fit` returns a new one. Open a saved one with `qjax.load`."""
+
+    learning_rate: ClassVar[float] = 0.1
+    momentum: ClassVar[float] = 0.9
+    """These two set Adam, for the trainers that are chosen by name."""
+
+    @property
+    @abc.abstractmethod
+    def width(self) -> int:
+        """The length of a row of data, and of a sample."""
+
+    @property
+    @abc.abstractmethod
+    def differentiable(self) -> bool:
+        """Whether gradients reach every parameter."""
+
+    @abc.abstractmethod
+    def batch(self, data: Any, weights: Any = None) -> Any:
+        """The data, checked, as the model's losses take it."""
+
+    @abc.abstractmethod
+    def loss(self, trainer: Trainer, steps: int) -> Loss:
+        """What `fit` minimises by default, in a run of this trainer and length."""
+
+    @abc.abstractmethod
+    def evolving(self) -> Self:
+        """Marks the parameters that hybrid training evolves."""
+
+    @abc.abstractmethod
+    def _draw(self, shots: int, key: Array) -> Array: ...
+
+    def partition(self) -> tuple[Self, Any]:
+        """The parameters and the state, as a loss takes them."""
+        return self, None
+
+    @staticmethod
+    def combine[M: Model](params: M, state: Any) -> M:
+        """Undo `partition`."""
+        return params
+
+    def trainer(self, method: Method, steps: int) -> Trainer:
+        """The trainer of that name, with settings that suit this model and a run of `steps`."""
+        if method not in get_args(Method):
+            raise ValueError(f"trainer must be one of {get_args(Method)}, got {method!r}")
+        if method == "cmaes":
+            return CMAES(0.3)
+        gradient = _adam(self.learning_rate, self.momentum, steps)
+        if method == "spsa":
+            return SPSA(gradient.optimiser, directions=4)
+        if method == "gradient":
+            return gradient
+        return Hybrid(self.partition()[0].evolving(), CMAES(0.3), gradient)
+
+    def fit(
+        self,
+        data: Any,
+        trainer: Trainer | Method | None = None,
+        *,
+        key: Array,
+        steps: int = 1000,
+        weights: Any = None,
+        batch_size: int | None = None,
+        loss: Loss | None = None,
+    ) -> tuple[Self, History]:
+        """The trained model, and about a hundred rows of metrics from along the way.
+
+        Args:
+            data: Rows (count, width). A binary model also takes the 2**width probabilities.
+            trainer: Any trainer, or a name. By default, gradients if the layer passes them, and
+                CMA-ES if not.
+            key: Decides the batches, the search and any shots.
+            steps: How many updates, or generations.
+            weights: The probability of each row. By default they are equal.
+            batch_size: How many rows each step draws. By default it takes them all.
+            loss: Replaces the model's own.
+        """
+        batch = self.batch(data, weights)
+        return self.started(batch)._train(batch, trainer, loss, key, steps, batch_size)
+
+    def started(self, batch: Any) -> Self:
+        """The model as `fit` begins to train it on this data."""
+        return self
+
+    def _train(
+        self,
+        batch: Any,
+        trainer: Trainer | Method | None,
+        loss: Loss | None,
+        key: Array,
+        steps: int,
+        batch_size: int | None = None,
+    ) -> tuple[Self, History]:
+        require_key(key)
+        steps = whole_number("steps", steps, 1, 2**31 - 1)
+        if trainer is None:
+            trainer = self._default_method()
+        if isinstance(trainer, str):
+            trainer = self.trainer(trainer, steps)
+        if not (hasattr(trainer, "init") and hasattr(trainer, "step")):
+            raise TypeError(
+                f"trainer must be one of {get_args(Method)} or a trainer, such as "
+                f"Gradient(optax.adam(0.1)), got {type(trainer).__name__}"
+            )
+        loss = loss or self.loss(trainer, steps)
+        if getattr(loss, "needs_gradients", False) and not isinstance(trainer, Gradient | Hybrid):
+            raise ValueError(
+                f"{type(loss).__name__} is a loss that only gradients can follow, but the trainer "
+                f"is {type(trainer).__name__}; use 'gradient'"
+            )
+        carry, history = training.start(trainer, *self.partition()), []
+        block = min(max(steps // 100, 1), 250)
+        for report in training.train(
+            trainer, loss, carry, batch, key=key, steps=steps, batch_size=batch_size, block=block
+        ):
+            carry = report.carry
+            history.append({"step": report.step, **report.metrics})
+        return self.combine(carry.params, carry.state)._fitted(batch, key), history
+
+    def _default_method(self) -> Method:
+        return "gradient" if self.differentiable else "cmaes"
+
+    def _fitted(self, batch: Any, key: Array) -> Self:
+        """The model once training on this data has ended."""
+        return self
+
+    def sample(self, shots: int = 1024, *, key: Array) -> Array:
+        """Independent samples, (shots, width): bits from a binary model, or else grey levels."""
+        return _draw(self, self._checked_shots(shots, key), key)
+
+    def _checked_shots(self, shots: int, key: Array) -> int:
+        require_key(key)
+        shots = whole_number("shots", shots, 1, 2**31 - 1)
+        require_memory(12 * shots * (self.width + 1), f"{shots:,} samples", "take fewer at a time")
+        return shots
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the model to one file, which `qjax.load` opens."""
+        archive.save(Path(path).expanduser(), self, overwrite)
+
+
+@eqx.filter_jit
+def _draw(model: Model, shots: int, key: Array) -> Array:
+    return model._draw(shots, key)
