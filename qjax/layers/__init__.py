@@ -3,13 +3,27 @@
 from qjax.layers.base import QubitLayer, code_spins
 from qjax.layers.circuit import CircuitLayer
 from qjax.layers.hamiltonian import ExactSolver, HamiltonianLayer, IsingModel, Solver
+from qjax.layers.thermofield import (
+    CoupledSolver,
+    ThermofieldSolver,
+    coupled_copies,
+    thermofield_double,
+)
+from qjax.layers.vqe import VQE, Eigenstates, VQESolver
 
 __all__ = [
+    "VQE",
     "CircuitLayer",
+    "CoupledSolver",
+    "Eigenstates",
     "ExactSolver",
     "HamiltonianLayer",
     "IsingModel",
     "QubitLayer",
     "Solver",
+    "ThermofieldSolver",
+    "VQESolver",
     "code_spins",
+    "coupled_copies",
+    "thermofield_double",
 ]

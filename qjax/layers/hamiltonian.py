@@ -14,6 +14,7 @@ from qjax.numerics.checks import require, whole_number
 from qjax.operators import PauliSum, ising
 from qjax.operators.terms import MAX_QUBITS
 from qjax.thermal import thermal_log_probs
+from qjax.thermal.states import LOG_FLOOR
 
 Kind = Literal["diagonal", "x", "xx"]
 
@@ -85,6 +86,16 @@ class Solver(Protocol):
     def __call__(self, h: PauliSum, state: Any, key: Array | None) -> tuple[Array, Any]: ...
 
 
+def floored_log(probs: Array) -> Array:
+    """A solver's log-probabilities, with the floor that `thermal_log_probs` has."""
+    return jnp.log(jnp.maximum(probs, math.exp(LOG_FLOOR[probs.dtype.itemsize])))
+
+
+def require_beta(beta: float) -> None:
+    """Refuse a solver's bad β as it is built, long before it is used."""
+    require("beta", beta, lambda b: (b >= 0) & (b < math.inf), "finite, and zero or positive")
+
+
 class ExactSolver(eqx.Module):
     """The Gibbs state, or its lowest `n_states`."""
 
@@ -124,6 +135,12 @@ class HamiltonianLayer(QubitLayer):
 
     def initial_state(self) -> Any:
         return self.solver.initial_state(self.n_qubits)
+
+    def without_shots(self) -> "HamiltonianLayer":
+        def counts(part: Any) -> bool:
+            return part is not self and hasattr(part, "without_shots")
+
+        return jax.tree.map(lambda p: p.without_shots() if counts(p) else p, self, is_leaf=counts)
 
     def __call__(
         self, inputs: Array | None = None, state: Any = None, key: Array | None = None
