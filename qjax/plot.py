@@ -1,11 +1,12 @@
 """Pictures. Each function returns a figure, and none touches pyplot's global state."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 MOST_CODES = 1024
 """A picture of more codes than this shows the most used."""
@@ -27,7 +28,9 @@ def learning_curve(
     return figure
 
 
-def _tiles(axes: Axes, images: np.ndarray, columns: int, gap: int) -> None:
+def _tiles(
+    axes: Axes, images: np.ndarray, columns: int, gap: int, white: float | None = None
+) -> None:
     """Draw (count, height, width) in a grid, with `gap` blank pixel rows above each."""
     images = np.pad(
         images.astype(float),
@@ -36,7 +39,7 @@ def _tiles(axes: Axes, images: np.ndarray, columns: int, gap: int) -> None:
     )
     _, height, width = images.shape
     sheet = images.reshape(-1, columns, height, width).swapaxes(1, 2).reshape(-1, columns * width)
-    axes.imshow(sheet, cmap="gray", vmin=0, interpolation="nearest")
+    axes.imshow(sheet, cmap="gray", vmin=0, vmax=white, interpolation="nearest")
     axes.set_axis_off()
 
 
@@ -69,4 +72,48 @@ def codes(decoded: np.ndarray, counts: Sequence[int]) -> Figure:
         axes.text(x, y, f"{code:0{bits}b} ({counts[code]})", ha="center", va="bottom", size=7)
     which = "codes" if len(shown) == len(decoded) else "the most used codes"
     axes.set_title(f"Decoded {which}: bits, qubit 0 last (test images)")
+    return figure
+
+
+def gallery(groups: Mapping[str, ArrayLike], shape: tuple[int, int], columns: int = 16) -> Figure:
+    """Each group's rows (count, pixels) as images of that shape, under its name. NaN is blank."""
+    images = [np.reshape(np.asarray(rows, float), (-1, *shape)) for rows in groups.values()]
+    columns = min(columns, max(map(len, images)))
+    lines = [math.ceil(len(group) / columns) for group in images]
+    line = 8 / columns * (shape[0] + 2) / (shape[1] + 2)
+    figure = Figure(figsize=(8, line * sum(lines) + 0.4 * len(lines)), layout="constrained")
+    panels = figure.subplots(len(lines), squeeze=False, height_ratios=lines)[:, 0]
+    for axes, name, group in zip(panels, groups, images, strict=True):
+        _tiles(axes, group, columns, gap=2, white=1)
+        axes.images[0].set_cmap(axes.images[0].get_cmap().with_extremes(bad="lightsteelblue"))
+        axes.set_title(name, loc="left", size=10)
+    return figure
+
+
+def distributions(probs: Mapping[str, ArrayLike]) -> Figure:
+    """Named distributions over the same 2**n patterns, as bars side by side."""
+    heights = np.asarray(list(probs.values()))
+    count, size = heights.shape
+    figure = Figure(figsize=(8, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for place, (name, row) in enumerate(zip(probs, heights, strict=True)):
+        offset = 0.8 * ((place + 0.5) / count - 0.5)
+        axes.bar(np.arange(size) + offset, row, 0.8 / count, label=name)
+    ticks = range(0, size, max(1, size // 32))
+    axes.set_xticks(ticks, [f"{i:0{size.bit_length() - 1}b}" for i in ticks], rotation=90)
+    axes.set(xlabel="pattern, qubit 0 last", ylabel="probability")
+    axes.legend()
+    return figure
+
+
+def walks(positions: Mapping[str, ArrayLike]) -> Figure:
+    """A panel for each named set of walks (..., steps, walker, axis), all at one scale."""
+    figure = Figure(figsize=(3.4 * len(positions), 3.7), layout="constrained")
+    panels = figure.subplots(1, len(positions), squeeze=False, sharex=True, sharey=True)[0]
+    for axes, (name, paths) in zip(panels, positions.items(), strict=True):
+        paths = np.reshape(paths, (-1, *np.shape(paths)[-3:]))
+        for walker, (x, y) in enumerate(paths.transpose(2, 3, 1, 0)):
+            axes.plot(x, y, color=f"C{walker}", alpha=0.3, linewidth=0.8)
+        axes.set(title=name, xlabel="x", aspect="equal")
+    panels[0].set_ylabel("y")
     return figure
