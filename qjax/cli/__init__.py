@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import tyro
 
+from qjax.cli.sample import Sample
 from qjax.cli.train import Train
 from qjax.cli.validate import Validate
 
@@ -12,7 +13,7 @@ from qjax.cli.validate import Validate
 def main(args: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     command = tyro.extras.subcommand_cli_from_dict(
-        {"train": Train, "validate": Validate},
+        {"train": Train, "sample": Sample, "validate": Validate},
         prog="qjax",
         description="Neural networks with qubit layers.",
         args=args,

@@ -1,5 +1,7 @@
 """Named runs that write their results to a folder."""
 
 from qjax.experiments.autoencoder_run import AutoencoderRun
+from qjax.experiments.entropy import code_entropy, uncertainties
+from qjax.experiments.sampling_run import SamplingRun, code_distribution
 
-__all__ = ["AutoencoderRun"]
+__all__ = ["AutoencoderRun", "SamplingRun", "code_distribution", "code_entropy", "uncertainties"]

@@ -32,6 +32,11 @@ def read_images(config: Config) -> Images:
     return images if config.grey else images.binarised()
 
 
+def require_same_images(folder: Path, record: dict[str, Any], images: Images) -> None:
+    if record["data_checksum"] != images.checksum():
+        raise ValueError(f"{folder} was begun on other images than these")
+
+
 class AutoencoderRun:
     """Checks the settings and prepares the folder. Then call `train`, and then `finish`.
 
@@ -48,7 +53,8 @@ class AutoencoderRun:
             folder = folder or folders.latest()
             settings = _resumed_settings(folder, settings)
         elif folder:
-            folders.require_unused(folder, _FILES)
+            way_out = "pass --resume to go on with that run, or choose another --out"
+            folders.require_unused(folder, _FILES, way_out)
         self.config = Config.of(**settings)
         self.images = read_images(self.config)
         self.step = 0
@@ -89,8 +95,7 @@ class AutoencoderRun:
         if not (self.folder / storage.CHECKPOINT).exists():
             return
         saved = checkpoint.Checkpoint(self.folder / storage.CHECKPOINT)
-        if saved.record["data_checksum"] != self._checksum:
-            raise ValueError(f"{self.folder} was begun on other images than these")
+        require_same_images(self.folder, saved.record, self.images)
         _require_same(self.folder, saved.record["config"], dataclasses.asdict(self.config))
         self._carry = storage.restored(saved, self._carry)
         self.step, self.history = saved.record["step"], saved.record["history"]

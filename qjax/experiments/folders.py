@@ -1,5 +1,6 @@
 """Finding and claiming a run's folder, so that no run is ever overwritten."""
 
+import contextlib
 import itertools
 import json
 from collections.abc import Iterable
@@ -14,28 +15,29 @@ def as_json(value: Any) -> bytes:
     return (json.dumps(value, indent=2) + "\n").encode()
 
 
-def require_unused(folder: Path, files: Iterable[str]) -> None:
+def require_unused(folder: Path, files: Iterable[str], way_out: str) -> None:
     """Refuse a folder that holds any of the files that a run writes."""
+    if folder.is_file():
+        raise NotADirectoryError(f"{folder} is not a folder; choose another --out")
     for name in files:
         if (folder / name).exists():
-            raise FileExistsError(
-                f"{folder} already holds {name}; pass --resume to go on with that run, "
-                "or choose another --out"
-            )
+            raise FileExistsError(f"{folder} already holds {name}; {way_out}")
+
+
+def fresh(parent: Path, name: str) -> Path:
+    """Make a new folder in `parent`: NAME, NAME-2 and so on."""
+    parent.mkdir(parents=True, exist_ok=True)
+    for number in itertools.count(1):
+        folder = parent / (name if number == 1 else f"{name}-{number}")
+        with contextlib.suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder
 
 
 def claim(folder: Path | None, name: str, config: dict[str, Any]) -> Path:
-    """Write the config to the folder, or else to a new one: runs/NAME, runs/NAME-2 and so on."""
-    if folder is None:
-        for number in itertools.count(1):
-            folder = RUNS / (name if number == 1 else f"{name}-{number}")
-            try:
-                folder.mkdir(parents=True)
-                break
-            except FileExistsError:
-                if not RUNS.is_dir():
-                    raise
-    assert folder is not None
+    """Write the config to the folder, or else to a new one in runs/."""
+    folder = folder or fresh(RUNS, name)
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / CONFIG).open("xb") as file:
         file.write(as_json(config))
