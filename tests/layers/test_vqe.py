@@ -9,7 +9,15 @@ from marks import slow
 import qjax
 from qjax.circuits import layered_ansatz
 from qjax.data import bars_and_stripes, random_binary
-from qjax.layers import VQE, CoupledSolver, HamiltonianLayer, IsingModel, VQESolver, measuring
+from qjax.layers import (
+    VQE,
+    CoupledSolver,
+    ExactSolver,
+    HamiltonianLayer,
+    IsingModel,
+    VQESolver,
+    measuring,
+)
 from qjax.models import Autoencoder, BoltzmannMachine, MomentMatching
 
 KEY = jax.random.key(0)
@@ -162,12 +170,15 @@ def test_models_with_a_sampled_vqe_layer_train_and_survive_saving(tmp_path):
 
 
 @pytest.mark.slow
-def test_an_autoencoder_trains_through_vqe_by_the_hybrid_method():
-    solver = VQESolver(VQE(layered_ansatz(2, 1), steps=40, starts=1))
-    data = random_binary(3, 12, key=KEY)
-    model = Autoencoder.of(HamiltonianLayer(IsingModel(2, key=KEY), solver), data, (6,), key=KEY)
-    model, _ = model.fit(data, "hybrid", key=KEY, steps=400)
-    assert np.square(model.reconstruct(data) - data).mean() < data.var(0).mean() / 4
+def test_hybrid_training_through_vqe_follows_the_exact_layer():
+    data, curves = random_binary(3, 12, key=KEY), []
+    for solver in ExactSolver(n_states=1), VQESolver(VQE(layered_ansatz(2, 1), steps=200)):
+        layer = HamiltonianLayer(IsingModel(2, key=KEY), solver)
+        _, history = Autoencoder.of(layer, data, (6,), key=KEY).fit(
+            data, "hybrid", key=KEY, steps=10
+        )
+        curves.append([row["mse"] for row in history])
+    np.testing.assert_allclose(*curves, rtol=1e-3)
 
 
 @pytest.mark.slow
