@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from qjax import plot, training
-from qjax.data import Images, packed_mnist, read_idx_folder
+from qjax.data import Images, mnist, read_idx_folder
 from qjax.experiments import folders
 from qjax.layers import CircuitLayer, HamiltonianLayer
 from qjax.models import Autoencoder, Config, score, storage
@@ -27,14 +27,14 @@ _SECONDS_BETWEEN_CHECKPOINTS = 10
 
 def read_images(config: Config) -> Images:
     if config.data is None:
-        if config.grey:
-            raise ValueError(
-                "the MNIST that ships with qjax is binarised; for --grey, pass a folder of IDX "
-                "files with --data"
-            )
-        return packed_mnist()
+        return mnist(grey=config.grey)
     images = read_idx_folder(config.data)
     return images if config.grey else images.binarised()
+
+
+def require_same_images(folder: Path, record: dict[str, Any], images: Images) -> None:
+    if record["data_checksum"] != images.checksum():
+        raise ValueError(f"{folder} was begun on other images than these")
 
 
 class AutoencoderRun:
@@ -53,7 +53,8 @@ class AutoencoderRun:
             folder = folder or folders.latest()
             settings = _resumed_settings(folder, settings)
         elif folder:
-            folders.require_unused(folder, _FILES)
+            way_out = "pass --resume to go on with that run, or choose another --out"
+            folders.require_unused(folder, _FILES, way_out)
         self.config = Config.of(**settings)
         self.images = read_images(self.config)
         self.step = 0
@@ -94,8 +95,7 @@ class AutoencoderRun:
         if not (self.folder / storage.CHECKPOINT).exists():
             return
         saved = checkpoint.Checkpoint(self.folder / storage.CHECKPOINT)
-        if saved.record["data_checksum"] != self._checksum:
-            raise ValueError(f"{self.folder} was begun on other images than these")
+        require_same_images(self.folder, saved.record, self.images)
         _require_same(self.folder, saved.record["config"], dataclasses.asdict(self.config))
         self._carry = storage.restored(saved, self._carry)
         self.step, self.history = saved.record["step"], saved.record["history"]

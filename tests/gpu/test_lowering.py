@@ -128,6 +128,7 @@ def steps(trainer, loss, params, state=None, data=None, batch_size=None):
 DESCENT = training.Gradient(optax.adam(0.1))
 TRAINERS = {
     "Gradient": DESCENT,
+    "SPSA": training.SPSA(DESCENT.optimiser),
     "CMAES": training.CMAES(),
     "Hybrid": training.Hybrid([True, False], training.CMAES(), DESCENT),
 }
