@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import tyro
 
 from qjax.cli import device
+from qjax.cli.reproduce import Reproduce
 from qjax.cli.sample import Sample
 from qjax.cli.train import Train
 from qjax.cli.validate import Validate
@@ -14,7 +15,7 @@ from qjax.cli.validate import Validate
 def main(args: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     command = tyro.extras.subcommand_cli_from_dict(
-        {"train": Train, "sample": Sample, "validate": Validate},
+        {"train": Train, "sample": Sample, "reproduce": Reproduce, "validate": Validate},
         prog="qjax",
         description="Neural networks with qubit layers.",
         args=args,
@@ -26,7 +27,11 @@ def main(args: Sequence[str] | None = None) -> int:
         print(f"qjax: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        hint = "; --resume goes on from the last checkpoint" if isinstance(command, Train) else ""
+        hint = (
+            "; --resume goes on from the last checkpoint"
+            if isinstance(command, Train | Reproduce)
+            else ""
+        )
         print(f"qjax: interrupted{hint}", file=sys.stderr)
         return 130
     return 0

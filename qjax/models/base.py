@@ -2,6 +2,7 @@
 
 import abc
 import functools
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, get_args
 
@@ -15,6 +16,7 @@ from qjax.layers import QubitLayer
 from qjax.models import archive
 from qjax.numerics.checks import require_key, whole_number
 from qjax.numerics.plan import require_memory
+from qjax.sweeps import Run
 from qjax.training import CMAES, SPSA, Gradient, Hybrid, Loss, Trainer
 
 Method = Literal["gradient", "cmaes", "hybrid", "spsa"]
@@ -127,6 +129,31 @@ class Model(eqx.Module):
         batch = self.batch(data, weights)
         return self.started(batch)._train(batch, trainer, loss, key, steps, batch_size)
 
+    def run(
+        self,
+        data: Any,
+        trainer: Trainer | Method | None = None,
+        *,
+        steps: int = 1000,
+        weights: Any = None,
+        loss: Loss | None = None,
+        score: Callable[[Self], Mapping[str, Any]] | None = None,
+        **options: Any,
+    ) -> Run:
+        """The same training as `fit`, for `qjax.sweep` to carry out. The data may be traced.
+
+        `score` gets the trained model, and `options` are further fields of `Run`.
+        """
+        batch = self.batch(data, weights)
+        params, state = self.started(batch).partition()
+        trainer, loss = self._method(trainer, loss, steps)
+
+        def scored(params: Self, state: Any) -> Mapping[str, Any]:
+            assert score
+            return score(self.combine(params, state)._fitted(batch, jax.random.key(0)))
+
+        return Run(trainer, loss, params, batch, state, steps, score=score and scored, **options)
+
     def started(self, batch: Any) -> Self:
         """The model as `fit` begins to train it on this data."""
         return self
@@ -141,6 +168,20 @@ class Model(eqx.Module):
         batch_size: int | None = None,
     ) -> tuple[Self, History]:
         require_key(key)
+        trainer, loss = self._method(trainer, loss, steps)
+        carry, history = training.start(trainer, *self.partition()), []
+        block = min(max(steps // 100, 1), 250)
+        for report in training.train(
+            trainer, loss, carry, batch, key=key, steps=steps, batch_size=batch_size, block=block
+        ):
+            carry = report.carry
+            history.append({"step": report.step, **report.metrics})
+        return self.combine(carry.params, carry.state)._fitted(batch, key), history
+
+    def _method(
+        self, trainer: Trainer | Method | None, loss: Loss | None, steps: int
+    ) -> tuple[Trainer, Loss]:
+        """The trainer and the loss, with defaults filled in, if they can work together."""
         steps = whole_number("steps", steps, 1, 2**31 - 1)
         if trainer is None:
             trainer = self._default_method()
@@ -157,14 +198,7 @@ class Model(eqx.Module):
                 f"{type(loss).__name__} is a loss that only gradients can follow, but the trainer "
                 f"is {type(trainer).__name__}; use 'gradient'"
             )
-        carry, history = training.start(trainer, *self.partition()), []
-        block = min(max(steps // 100, 1), 250)
-        for report in training.train(
-            trainer, loss, carry, batch, key=key, steps=steps, batch_size=batch_size, block=block
-        ):
-            carry = report.carry
-            history.append({"step": report.step, **report.metrics})
-        return self.combine(carry.params, carry.state)._fitted(batch, key), history
+        return trainer, loss
 
     def _default_method(self) -> Method:
         return "gradient" if self.differentiable else "cmaes"

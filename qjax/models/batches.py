@@ -6,7 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from qjax.numerics.checks import as_numbers, require
+from qjax.numerics.checks import as_numbers, is_concrete, require
+from qjax.numerics.plan import require_memory
 
 _SUM_TOLERANCE = 1e-4
 
@@ -28,6 +29,10 @@ class Batch(NamedTuple):
         return self.mean(jnp.exp(log_probs / 2) / jnp.sqrt(self.chances))
 
 
+def _on_host(array: Any) -> Any:
+    return np.asarray(array) if is_concrete(array) else array
+
+
 def require_values(name: str, rows: Any, binary: bool) -> None:
     if jnp.iscomplexobj(rows):
         raise TypeError(f"{name} must be real, got dtype {rows.dtype}")
@@ -37,9 +42,9 @@ def require_values(name: str, rows: Any, binary: bool) -> None:
         require(name, rows, lambda x: (x >= 0) & (x <= 1), "in [0, 1]")
 
 
-def checked_rows(data: Any, width: int | None, *, binary: bool) -> np.ndarray:
+def checked_rows(data: Any, width: int | None, *, binary: bool) -> Any:
     """At least one row of that width, or of any width for None, with values from 0 to 1."""
-    rows = np.asarray(as_numbers("data", data))
+    rows = _on_host(as_numbers("data", data))
     if not rows.size:
         raise ValueError(f"data is empty: it has shape {rows.shape}")
     if rows.ndim != 2 or width not in (None, rows.shape[1]):
@@ -48,15 +53,25 @@ def checked_rows(data: Any, width: int | None, *, binary: bool) -> np.ndarray:
     return rows
 
 
-def checked_probabilities(name: str, values: Any, count: int) -> np.ndarray:
+def checked_probabilities(name: str, values: Any, count: int) -> Any:
     """`count` probabilities that sum to 1, with their rounding taken out."""
-    values = np.asarray(as_numbers(name, values))
+    values = _on_host(as_numbers(name, values))
     if values.shape != (count,):
         raise ValueError(f"{name} must have shape ({count},), got {values.shape}")
     require_values(name, values, binary=False)
-    if not abs((total := values.sum(dtype=float)) - 1) < _SUM_TOLERANCE:
+    total = values.sum(dtype=float)
+    near = abs(total - 1) < _SUM_TOLERANCE
+    if not is_concrete(values):
+        return values / jnp.where(near & (values >= 0).all(), total, jnp.nan)
+    if not near:
         raise ValueError(f"{name} must sum to 1, got a sum of {total:.6g}")
     return values.astype(float) / total
+
+
+def _traced(rows: Any, weights: Array, chances: Array) -> Batch:
+    """Traced rows that never occur can't be left out, so they are made to count for nothing."""
+    chances = jnp.where(chances > np.finfo(np.float32).tiny, chances, 1)
+    return Batch(jnp.asarray(rows, float), weights * len(rows), chances)
 
 
 def weighted(data: Any, weights: Any, width: int, *, binary: bool) -> Batch:
@@ -72,12 +87,22 @@ def weighted(data: Any, weights: Any, width: int, *, binary: bool) -> Batch:
                 f"got shape {data.shape}"
             )
         weights = checked_probabilities("the probabilities in data", data, len(data))
+        if not is_concrete(weights):
+            rows = np.arange(len(weights))[:, None] >> np.arange(width) & 1
+            return _traced(rows, weights, weights)
         (index,) = np.nonzero(weights)
         data, weights = index[:, None] >> np.arange(width) & 1, weights[index]
-    rows = checked_rows(data, width, binary=binary).astype(np.uint8 if binary else float)
+    rows = checked_rows(data, width, binary=binary)
     if weights is None:
         weights = np.full(len(rows), 1 / len(rows))
     weights = checked_probabilities("weights", weights, len(rows))
+    if not (is_concrete(rows) and is_concrete(weights)):
+        require_memory(4 * len(rows) ** 2, f"comparing {len(rows):,} traced rows", "pass fewer")
+        valid = (rows == 0) | (rows == 1) if binary else (rows >= 0) & (rows <= 1)
+        weights = jnp.where(valid.all(), weights, jnp.nan)
+        equal = (rows[:, None] == rows).all(-1)
+        return _traced(rows, weights, jnp.where(equal, weights, 0).sum(1))
+    rows = rows.astype(np.uint8 if binary else float)
     # Below this a weight is zero in float32, and the overlap would divide by it.
     occurs = weights > np.finfo(np.float32).tiny
     rows, weights = np.ascontiguousarray(rows[occurs]), weights[occurs]

@@ -26,7 +26,7 @@ def opened(folder: Path, settings: dict[str, Any], resume: bool) -> list[Chunk]:
     if files and not begun:
         raise FileExistsError(f"{folder} holds a sweep's runs, but has lost its {SETTINGS}")
     if begun:
-        _require_same(path, settings)
+        require_same(path, settings)
     chunks = []
     for saved in map(checkpoint.Checkpoint, files):
         columns = {name: saved.arrays[f"1/{name}"] for name in saved.record["columns"]}
@@ -39,7 +39,8 @@ def opened(folder: Path, settings: dict[str, Any], resume: bool) -> list[Chunk]:
     return chunks
 
 
-def _require_same(path: Path, settings: dict[str, Any]) -> None:
+def require_same(path: Path, settings: dict[str, Any]) -> None:
+    """Refuse settings other than those in this JSON file."""
     try:
         stored = dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:

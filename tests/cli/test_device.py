@@ -7,7 +7,15 @@ CARD = {"sys/bus/pci/devices/0/vendor": "0x10de\n", "sys/bus/pci/devices/0/class
 DRIVER = {"dev/nvidiactl": ""}
 
 
-@pytest.mark.parametrize("command", [["train", "--qubits=0"], ["validate", "missing.qasm"], ["sample", "none"], ["reproduce", "none"]])
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["train", "--qubits=0"],
+        ["validate", "missing.qasm"],
+        ["sample", "none"],
+        ["reproduce", "none"],
+    ],
+)
 def test_every_command_names_its_device(command, capsys):
     main(command)
     assert capsys.readouterr().out.startswith(f"Device: {jax.devices()[0].device_kind}")

@@ -1,0 +1,5 @@
+"""Appendices A and C."""
+
+from qjax.experiments.figures.experiment import Experiment
+
+EXPERIMENTS: list[Experiment] = []
