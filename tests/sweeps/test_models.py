@@ -19,7 +19,7 @@ def test_traced_data_is_weighed_as_concrete_data_is():
         np.array([0.5, 0.3, 0.2, 0]),
     )
     for args in ((rows,), (rows, weights), (np.array([0, 0.3, 0, 0, 0, 0, 0.7, 0]),)):
-        assert traced(*args) == pytest.approx(model.overlap(*args), abs=1e-6)
+        assert traced(*args) == pytest.approx(float(model.overlap(*args)), abs=1e-6)
     assert np.isnan(traced(2 * rows))
     assert np.isnan(traced(rows, 2 * weights))
 
