@@ -5,7 +5,7 @@ import re
 import jax
 import tyro
 
-from benchmarks import thermal, training
+from benchmarks import generative, thermal, training
 from benchmarks.timing import HEADER
 
 
@@ -20,7 +20,7 @@ def main(only: str = "", seed: int = 0, x64: bool = False) -> None:
     jax.config.update("jax_enable_x64", x64)
     device = jax.devices()[0].device_kind
     print(f"{device}, jax {jax.__version__}, float{64 if x64 else 32}\n\n{HEADER}")
-    for name, row in (*thermal.rows(seed), *training.rows(seed)):
+    for name, row in (*thermal.rows(seed), *training.rows(seed), *generative.rows(seed)):
         if re.search(only, name):
             print(row(), flush=True)
 

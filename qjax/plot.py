@@ -78,9 +78,11 @@ def codes(decoded: np.ndarray, counts: Sequence[int]) -> Figure:
 def gallery(groups: Mapping[str, ArrayLike], shape: tuple[int, int], columns: int = 16) -> Figure:
     """Each group's rows (count, pixels) as images of that shape, under its name. NaN is blank."""
     images = [np.reshape(np.asarray(rows, float), (-1, *shape)) for rows in groups.values()]
+    zoom = math.ceil(20 / max(shape))  # Or the gaps would be as wide as a small image.
+    images = [group.repeat(zoom, 1).repeat(zoom, 2) for group in images]
     columns = min(columns, max(map(len, images)))
     lines = [math.ceil(len(group) / columns) for group in images]
-    line = 8 / columns * (shape[0] + 2) / (shape[1] + 2)
+    line = 8 / columns * (zoom * shape[0] + 2) / (zoom * shape[1] + 2)
     figure = Figure(figsize=(8, line * sum(lines) + 0.4 * len(lines)), layout="constrained")
     panels = figure.subplots(len(lines), squeeze=False, height_ratios=lines)[:, 0]
     for axes, name, group in zip(panels, groups, images, strict=True):

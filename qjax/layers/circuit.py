@@ -13,7 +13,7 @@ from jax import Array
 from qjax.circuits import Circuit, inputs, layered_ansatz, parameters, probs
 from qjax.layers.base import QubitLayer
 from qjax.layers.shots import frequencies, shift_rule, with_shifted_slope
-from qjax.numerics.checks import require_key, whole_number
+from qjax.numerics.checks import whole_number
 
 Ansatz = Literal["product", "entangling"]
 
@@ -41,6 +41,8 @@ class CircuitLayer(QubitLayer):
             raise ValueError(f"estimator must be 'shift' or None, got {self.estimator!r}")
         if self.estimator and self.shots is None:
             raise ValueError("an estimator needs shots; without them the gradient is exact")
+        if self.estimator:
+            shift_rule(self.circuit)  # It refuses a gate that has no rule.
 
     @staticmethod
     def layered(n_qubits: int, depth: int, *, key: Array) -> "CircuitLayer":
@@ -90,11 +92,17 @@ class CircuitLayer(QubitLayer):
     ) -> tuple[Array, Any]:
         if inputs is None:
             inputs = jnp.zeros(self.circuit.n_inputs, self.params.dtype)
+        elif not self.circuit.n_inputs and jnp.size(inputs):
+            raise ValueError(
+                "this layer's circuit takes no input, but it was given one; "
+                "CircuitLayer.rotations takes one for each qubit"
+            )
         chances = probs(self.circuit, self.params, inputs=inputs)
         if self.shots is None:
             return _log(chances), state
-        require_key(key)
-        key, shift_key = jax.random.split(key)  # type: ignore[arg-type]
+        if key is None:
+            raise ValueError("a layer with shots needs a key")
+        key, shift_key = jax.random.split(key)
         log_probs = _log(frequencies(key, chances, self.shots))
         if self.estimator:
             rule = shift_rule(self.circuit)

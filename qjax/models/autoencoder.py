@@ -1,5 +1,6 @@
 """An autoencoder whose bottleneck is a qubit layer."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -11,6 +12,7 @@ from jax import Array
 from qjax.layers import QubitLayer, code_spins
 from qjax.models.base import Model
 from qjax.models.batches import checked_rows
+from qjax.models.layered import checked_layer
 from qjax.models.networks import forward, random_weights
 from qjax.models.objectives import ExpectedError, MeanError, SampledError
 from qjax.numerics.checks import as_numbers, require, whole_number
@@ -39,6 +41,8 @@ class Autoencoder(Model):
     """The mean squared error of the mean image."""
     usage: Array
     """How often training has lately used each code, relative to an even share."""
+    gain: float = eqx.field(static=True)
+    """Multiplies the encoder's input."""
 
     learning_rate: ClassVar[float] = 0.01
 
@@ -50,10 +54,13 @@ class Autoencoder(Model):
         variance: Any,
         *,
         shared: bool = False,
+        gain: float = 1.0,
         key: Array,
     ) -> None:
         """Start from random weights. `hidden` lists the encoder's sizes; the decoder mirrors it."""
         require("variance", variance, lambda v: v > 0, "positive")
+        require("gain", gain, lambda g: (g > 0) & (g < math.inf), "positive")
+        self.gain = float(gain)
         self.mean_image, self.variance = (
             jnp.asarray(mean_image, float),
             jnp.asarray(variance, float),
@@ -75,7 +82,12 @@ class Autoencoder(Model):
         rows = checked_rows(data, None, binary=False)
         if (rows == rows[0]).all():
             raise ValueError("data must hold at least two different rows, but they are all equal")
-        return Autoencoder(layer, hidden, rows.mean(0), rows.var(0).mean(), shared=shared, key=key)
+        # Shared weights of the size that suits the decoder would give a short row feeble fields.
+        # So it is scaled up to the norm of an MNIST digit.
+        gain, moments = max(1, 28 / rows.shape[1] ** 0.5), (rows.mean(0), rows.var(0).mean())
+        return Autoencoder(
+            checked_layer(layer), hidden, *moments, shared=shared, gain=gain, key=key
+        )
 
     @property
     def width(self) -> int:
@@ -104,7 +116,7 @@ class Autoencoder(Model):
 
     def layer_inputs(self, images: Array) -> Array:
         """What the encoder hands the qubit layer, as (..., n)."""
-        centred = (images - self.mean_image) * (_INPUT_RMS / jnp.sqrt(self.variance))
+        centred = (images - self.mean_image) * (self.gain * _INPUT_RMS / jnp.sqrt(self.variance))
         return forward(self.encoder_weights, self.encoder_biases, centred)
 
     def encode(self, images: Any, *, key: Array | None = None) -> Array:
@@ -143,6 +155,11 @@ class Autoencoder(Model):
             raise ValueError(
                 "hybrid training needs shared weights: it passes no gradient through the qubit "
                 "layer, so a separate encoder would never learn"
+            )
+        if not self.encoder_biases:
+            raise ValueError(
+                "hybrid training needs a hidden layer: without one, every parameter evolves and "
+                "none is left for gradients"
             )
         return eqx.tree_at(
             lambda m: (m.layer, m.encoder_weights[-1], m.decoder_biases[0]),

@@ -21,11 +21,15 @@ Method = Literal["gradient", "cmaes", "hybrid", "spsa"]
 History = list[dict[str, float]]
 
 
+# Each new schedule or optax optimiser compiles anew, so equal settings share one.
+@functools.lru_cache(maxsize=64)
+def _falling(start: float, steps: int) -> optax.Schedule:
+    return optax.cosine_decay_schedule(start, steps, alpha=0.05)
+
+
 @functools.lru_cache(maxsize=64)
 def _adam(rate: float, momentum: float, steps: int) -> Gradient:
-    """Each optax optimiser compiles anew, so equal settings share one."""
-    schedule = optax.cosine_decay_schedule(rate, steps, alpha=0.05)
-    return Gradient(optax.adam(schedule, b1=momentum, b2=0.99))
+    return Gradient(optax.adam(_falling(rate, steps), b1=momentum, b2=0.99))
 
 
 @jax.custom_jvp
@@ -96,10 +100,11 @@ class Model(eqx.Module):
             return CMAES(0.3)
         gradient = _adam(self.learning_rate, self.momentum, steps)
         if method == "spsa":
-            return SPSA(gradient.optimiser, directions=4)
+            return SPSA(gradient.optimiser, _falling(0.1, steps), directions=4)
         if method == "gradient":
             return gradient
-        return Hybrid(self.partition()[0].evolving(), CMAES(0.3), gradient)
+        # The gradients keep moving the optimum, which misleads CMA-ES's own step control.
+        return Hybrid(self.partition()[0].evolving(), CMAES(_falling(0.1, steps)), gradient)
 
     def fit(
         self,

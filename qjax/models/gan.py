@@ -21,6 +21,9 @@ from qjax.numerics.sampling import sample_indices
 from qjax.training import Loss, Trainer, nll, overlap
 from qjax.training.trainer import Metrics
 
+_CLEAR = 0.05
+"""A code is clearly one image if its squared distance from it is this share of that to the next."""
+
 
 class GAN(LayeredModel):
     """A decoder turns each code into an image, and learns by deceiving a discriminator."""
@@ -59,7 +62,8 @@ class GAN(LayeredModel):
     def frequencies(self, images: Any, *, key: Array | None = None) -> Array:
         """For each of some images (count, width), the share of samples that lie nearest to it."""
         images = checked_rows(images, self.width, binary=False)
-        return jnp.bincount(self._nearest(images), self.code_probs(key=key), length=len(images))
+        nearest = self._distances(images).argmin(1)
+        return jnp.bincount(nearest, self.code_probs(key=key), length=len(images))
 
     def fit_layer(
         self,
@@ -70,10 +74,13 @@ class GAN(LayeredModel):
         key: Array,
         steps: int = 1000,
     ) -> tuple[Self, History]:
-        """Train the layer alone, so that `frequencies(images)` comes out as asked."""
+        """Train the layer alone, so that `frequencies(images)` comes out as asked.
+
+        It learns to avoid codes that blend two of the images, where there are clearer ones.
+        """
         images = checked_rows(images, self.width, binary=False)
         wanted = checked_probabilities("frequencies", frequencies, len(images))
-        members = self._nearest(images) == np.arange(len(images))[:, None]
+        members = _members(self._distances(images))
         if (missing := np.flatnonzero((wanted > 0) & ~members.any(1))).size:
             raise ValueError(
                 f"no code decodes nearest to images {missing.tolist()}, so no layer can make them; "
@@ -85,12 +92,13 @@ class GAN(LayeredModel):
         model = eqx.tree_at(lambda m: m.layer, self, bare.layer)
         return self.combine(model, bare.layer_state), history
 
-    def _nearest(self, images: np.ndarray) -> np.ndarray:
-        """For each code, the number of the image that is nearest to its own."""
+    def _distances(self, images: np.ndarray) -> np.ndarray:
+        """The squared distance from each code's image to each of these, (2**n, count)."""
+        from scipy.spatial.distance import cdist
+
         needed = 24 * len(images) << self.layer.n_qubits
         require_memory(needed, "comparing every code with every image", "pass fewer images")
-        images = images.astype(float)
-        return ((images**2).sum(1) - 2 * np.asarray(self.codebook()) @ images.T).argmin(1)
+        return cdist(np.asarray(self.codebook(), float), images.astype(float), "sqeuclidean")
 
     def _default_method(self) -> Method:
         return "gradient" if self.differentiable else "hybrid"
@@ -100,6 +108,16 @@ class GAN(LayeredModel):
 
     def _draw(self, shots: int, key: Array) -> Array:
         return self._decode(self._draw_codes(shots, key))
+
+
+def _members(distances: np.ndarray) -> np.ndarray:
+    """Which codes stand for each image, as (count, 2**n): those nearest to it, less any blends."""
+    nearest = distances.argmin(1) == np.arange(distances.shape[1])[:, None]
+    if len(nearest) == 1:
+        return nearest
+    first, second = np.sort(distances)[:, :2].T
+    blend = np.where(nearest, first / (second + 1e-30), np.inf)
+    return nearest & (blend <= np.maximum(_CLEAR, 2 * blend.min(1, keepdims=True)))
 
 
 def _group_likelihood(
@@ -120,12 +138,15 @@ class Adversarial(eqx.Module):
     penalty: float = 0.02
     """For each pixel, the weight of the discriminator's squared slope at the data. Without it the
     decoder collapses onto a few images."""
+    entropy: float = 0.1
+    """The weight of a bonus for the layer's entropy. Without it the layer can collapse too."""
 
     needs_gradients: ClassVar[bool] = True
 
     def __check_init__(self) -> None:
         whole_number("draws", self.draws, 2)
-        require("penalty", self.penalty, lambda p: (p >= 0) & (p < np.inf), "at least 0")
+        for name in ("penalty", "entropy"):
+            require(name, getattr(self, name), lambda x: (x >= 0) & (x < np.inf), "at least 0")
 
     def __call__(
         self, params: GAN, state: Any, batch: Batch, key: Array, step: Array
@@ -133,10 +154,10 @@ class Adversarial(eqx.Module):
         layer_key, code_key = jax.random.split(key)
         count = 2**params.layer.n_qubits
         if self.flat:
-            log_probs = jnp.zeros(count, batch.rows.dtype)
+            log_probs = jax.nn.log_softmax(jnp.zeros(count, batch.rows.dtype))
         else:
             log_probs, state = params._run_layer(state, layer_key)
-        codes = jnp.arange(count)
+        codes, bonus = jnp.arange(count), self.entropy * nll(log_probs, jnp.exp(log_probs))
         if count > self.draws:
             codes = sample_indices(code_key, jnp.exp(lax.stop_gradient(log_probs)), self.draws)
             # Equal weights, whose gradient is the score function's less its mean.
@@ -144,7 +165,7 @@ class Adversarial(eqx.Module):
         shares, fakes = jax.nn.softmax(log_probs), params._decode(codes)
 
         judge, fixed = params.discriminator, lax.stop_gradient(params.discriminator)
-        deceiving = (shares * jax.nn.softplus(-fixed(fakes)[:, 0])).sum()
+        deceiving = (shares * jax.nn.softplus(-fixed(fakes)[:, 0])).sum() - bonus
         shares, fakes = lax.stop_gradient((shares, fakes))
         verdicts, slopes = jax.vmap(jax.value_and_grad(lambda row: judge(row)[0]))(batch.rows)
         judging = batch.mean(jax.nn.softplus(-verdicts))

@@ -20,11 +20,14 @@ def _key(path: Any) -> str:
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace a file in one step, so that a crash leaves the old one whole."""
     partial = path.with_name(path.name + ".partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def save(path: Path, tree: Any, record: dict[str, Any], *, overwrite: bool = True) -> None:

@@ -7,6 +7,7 @@ from marks import slow
 
 from qjax import training
 from qjax.data import Images, Split
+from qjax.layers import HamiltonianLayer, IsingModel
 from qjax.models import Autoencoder, Config, SampledError, score
 from qjax.models.scores import moments
 
@@ -120,3 +121,20 @@ def test_the_hybrid_loss_tracks_the_codes_in_use_and_favours_the_others():
     first, state, _ = loss(state)
     np.testing.assert_allclose(state[0].usage, [0.995, 0.995, 0.995, 1.015], atol=1e-4)
     assert loss(state)[0] > first
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("binary", "share"), [(True, 0.02), (False, 0.15)])
+def test_cmaes_alone_trains_the_shallow_autoencoder(binary, share):
+    """Rudolph's 6c-4q on random sets of six. The error is a share of the mean image's."""
+    errors = []
+    for seed in range(5):
+        key, rows = jax.random.key(seed), np.random.default_rng(seed).random((6, 6))
+        rows = rows.round() if binary else rows
+        model = Autoencoder.of(HamiltonianLayer(IsingModel(4, key=key)), rows, key=key)
+        model, history = model.fit(rows, "cmaes", key=key)
+        each = np.square(rows[:, None] - np.asarray(model.codebook())).mean(-1)
+        expected = (np.asarray(model.encode(rows)) * each).sum(1).mean()
+        assert history[-1]["mse"] == pytest.approx(expected, abs=2e-3)
+        errors.append(expected / rows.var(0).mean())
+    assert np.mean(errors) < share

@@ -1,0 +1,81 @@
+"""A Boltzmann machine's gradient step, and the time that each example takes from a cold start."""
+
+import functools
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from benchmarks import plain
+from benchmarks.timing import compare, compiled
+from qjax import training
+from qjax.data import random_binary
+from qjax.layers import HamiltonianLayer, IsingModel
+from qjax.models import BoltzmannMachine, Likelihood
+
+EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
+EXAMPLE_SECONDS = 60
+
+
+def _boltzmann_step(name: str, seed: int, trained: int, n: int = 10) -> str:
+    """One Adam step on 32 random patterns. The error is that of the loss, against float64."""
+    key = jax.random.key(seed)
+    model = BoltzmannMachine(HamiltonianLayer(IsingModel(n, key=key)))
+    data = random_binary(32, n, key=key)
+    if trained:
+        model, _ = model.fit(data, key=key, steps=trained)
+    ising, index, adam = model.layer.hamiltonian, data @ 2 ** np.arange(n), optax.adam(0.1)
+    couplings = jnp.zeros((n, n)).at[np.triu_indices(n, 1)].set(ising.couplings)
+    parts = {"zz": couplings, "z": ising.fields, "x": ising.transverse}
+
+    def baseline(parts: Any, state: Any, index: jax.Array) -> Any:
+        def loss(parts: Any) -> jax.Array:
+            probs = plain.probs(parts | {"zz": jnp.triu(parts["zz"], 1)})
+            return -jnp.log(jnp.maximum(probs[index], 1e-8)).mean()
+
+        value, gradient = jax.value_and_grad(loss)(parts)
+        updates, state = adam.update(gradient, state)
+        return (optax.apply_updates(parts, updates), state), {"loss": value}
+
+    trainer = training.Gradient(adam)
+
+    def ours(carry: training.Carry, batch: Any) -> Any:
+        return training.advance(trainer, Likelihood(), carry, batch, key, 0, 1)
+
+    wide = {part: np.asarray(values, float) for part, values in parts.items()}
+    exact = -np.log(plain.reference_probs(wide, 1.0, None)[np.asarray(index)]).mean()
+    with jax.default_matmul_precision("highest"):
+        programs = (
+            compiled(baseline, parts, adam.init(parts), index),
+            compiled(ours, training.start(trainer, model), model.batch(data)),
+        )
+    return compare(
+        name, *programs, count=1, target=3, error=lambda done: abs(float(done[1]["loss"]) - exact)
+    )
+
+
+def _example(name: str, path: Path) -> str:
+    """The whole script in a new process: imports, compilation, training and drawing."""
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.perf_counter()
+        subprocess.run([sys.executable, path], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        seconds = time.perf_counter() - began
+    missed = " missed" if seconds > EXAMPLE_SECONDS else ""
+    return f"| {name} | | {seconds:.0f} s | | {EXAMPLE_SECONDS} s{missed} | | | |"
+
+
+def rows(seed: int) -> Iterator[tuple[str, Callable[[], str]]]:
+    for when, trained in {"first step": 0, "after 100 steps": 100}.items():
+        name = f"Boltzmann machine, 10 qubits, {when}"
+        yield name, functools.partial(_boltzmann_step, name, seed, trained)
+    for path in EXAMPLES:
+        name = f"examples/{path.name}"
+        yield name, functools.partial(_example, name, path)
