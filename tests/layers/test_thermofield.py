@@ -59,7 +59,7 @@ def coupled_ground(matrix):
 
 
 @pytest.mark.parametrize(
-    ("solver", "exact"), [(ThermofieldSolver(0.7), gibbs), (CoupledSolver(0.7), coupled_ground)]
+    ("solver", "exact"), [(ThermofieldSolver(0.7), gibbs), slow(CoupledSolver(0.7), coupled_ground)]
 )
 def test_each_solver_and_its_gradient(solver, exact):
     labels = reference.model("x", 2)

@@ -47,15 +47,10 @@ def ansatz_state(n, depth, params):
     return state
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "together"),
-    [
-        ("x", False),
-        slow("x", True),
-        slow("xx", False),
-        slow("general", False),
-        slow("general", True),
-    ],
+    [("x", False), ("x", True), ("xx", False), ("general", False), ("general", True)],
 )
 def test_the_three_lowest_energies_by_gradients(kind, together):
     h, matrices = random_operators(kind, 4, 3)
