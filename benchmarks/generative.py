@@ -17,22 +17,23 @@ import optax
 from benchmarks import plain
 from benchmarks.timing import compare, compiled
 from qjax import training
-from qjax.data import random_binary
 from qjax.layers import HamiltonianLayer, IsingModel
 from qjax.models import BoltzmannMachine, Likelihood
+from qjax.numerics.sampling import bits_of
 
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
 EXAMPLE_SECONDS = 60
 
 
-def _boltzmann_step(name: str, seed: int, trained: int, n: int = 10) -> str:
-    """One Adam step on 32 random patterns. The error is that of the loss, against float64."""
+def _boltzmann_step(name: str, seed: int, count: int, trained: int, n: int = 10) -> str:
+    """One Adam step on distinct random patterns. The error is that of the loss, against float64."""
     key = jax.random.key(seed)
     model = BoltzmannMachine(HamiltonianLayer(IsingModel(n, key=key)))
-    data = random_binary(32, n, key=key)
+    index = jax.random.permutation(key, 2**n)[:count]
+    data = bits_of(index, n)
     if trained:
         model, _ = model.fit(data, key=key, steps=trained)
-    ising, index, adam = model.layer.hamiltonian, data @ 2 ** np.arange(n), optax.adam(0.1)
+    ising, adam = model.layer.hamiltonian, optax.adam(0.1)
     couplings = jnp.zeros((n, n)).at[np.triu_indices(n, 1)].set(ising.couplings)
     parts = {"zz": couplings, "z": ising.fields, "x": ising.transverse}
 
@@ -73,9 +74,9 @@ def _example(name: str, path: Path) -> str:
 
 
 def rows(seed: int) -> Iterator[tuple[str, Callable[[], str]]]:
-    for when, trained in {"first step": 0, "after 100 steps": 100}.items():
-        name = f"Boltzmann machine, 10 qubits, {when}"
-        yield name, functools.partial(_boltzmann_step, name, seed, trained)
+    for count, trained in (32, 0), (32, 100), (256, 100), (1024, 0):
+        name = f"Boltzmann machine, 10 qubits, {count:,} patterns, step {trained + 1}"
+        yield name, functools.partial(_boltzmann_step, name, seed, count, trained)
     for path in EXAMPLES:
         name = f"examples/{path.name}"
         yield name, functools.partial(_example, name, path)

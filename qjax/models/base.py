@@ -46,7 +46,7 @@ def _refuse(primals: tuple, tangents: tuple) -> tuple:
     )
 
 
-def guarded(layer: QubitLayer) -> QubitLayer:
+def guarded[L: QubitLayer](layer: L) -> L:
     """The layer, which raises if a trainer asks it for a gradient that it doesn't have."""
     return layer if layer.differentiable else _refusing_gradients(layer)
 

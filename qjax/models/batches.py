@@ -27,6 +27,12 @@ class Batch(NamedTuple):
         """Σ √(pq) over all patterns, from a model's log p of these rows alone."""
         return self.mean(jnp.exp(log_probs / 2) / jnp.sqrt(self.chances))
 
+    def merged(self) -> "Batch":
+        """The same data, with each pattern in one row."""
+        rows, first = np.unique(np.asarray(self.rows), axis=0, return_index=True)
+        chances = np.asarray(self.chances)[first]
+        return Batch(*map(jnp.asarray, (rows, chances * len(rows), chances)))
+
 
 def require_values(name: str, rows: Any, binary: bool) -> None:
     if jnp.iscomplexobj(rows):

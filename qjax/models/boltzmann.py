@@ -10,9 +10,10 @@ from jax import Array, lax
 
 from qjax.layers import ExactSolver, HamiltonianLayer
 from qjax.models.bare import BareModel, indices_of
-from qjax.models.base import History, Method
+from qjax.models.base import History, Method, guarded
 from qjax.models.batches import Batch
 from qjax.models.binary import scored
+from qjax.models.selected import selected_log_probs
 from qjax.numerics.checks import as_numbers, require
 from qjax.numerics.plan import require_memory
 from qjax.numerics.sampling import bits_of
@@ -47,6 +48,20 @@ class BoltzmannMachine(BareModel):
     @property
     def hamiltonian(self) -> PauliSum:
         return self.layer.hamiltonian()
+
+    def _train(self, batch: Any, *args: Any, **options: Any) -> tuple[Self, History]:
+        # Each row costs the likelihood a column of exp(-βH/2), so equal ones are counted once.
+        batch = batch.merged() if isinstance(batch, Batch) else batch
+        return super()._train(batch, *args, **options)
+
+    def _log_prob(self, rows: Array, state: Any, key: Array | None) -> tuple[Array, Any]:
+        solver = self.layer.solver
+        if not isinstance(solver, ExactSolver) or len(rows) > 2**self.width:
+            return super()._log_prob(rows, state, key)
+        h = guarded(self.layer).hamiltonian()
+        codes = indices_of(rows) + (jnp.arange(2**self.hidden)[:, None] << self.width)
+        joint = selected_log_probs(h, solver.beta, solver.n_states, codes.ravel())
+        return jax.nn.logsumexp(joint.reshape(codes.shape), 0), state
 
     def clamped(self, pattern: Any, strength: float = 5.0) -> Self:
         """The machine with fields that hold the known bits of a pattern. -1 marks the others.
@@ -96,8 +111,8 @@ def _complete(model: BoltzmannMachine, patterns: Array, strength: float, key: An
 
     def likeliest(pattern: Array) -> Array:
         fits = ((every == pattern) | (pattern == UNKNOWN)).all(1)
-        log_probs = model.clamped(pattern, strength).log_prob(every, key=key)
-        return every[jnp.where(fits, log_probs, -jnp.inf).argmax()]
+        codes, _ = model.clamped(pattern, strength)._run_layer(model.layer_state, key)
+        return every[jnp.where(fits, model._visible(codes), -jnp.inf).argmax()]
 
     return jax.vmap(likeliest)(patterns.reshape(-1, model.width)).reshape(patterns.shape)
 

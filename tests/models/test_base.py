@@ -132,10 +132,11 @@ def test_rows_weights_and_probabilities_are_the_same_data():
 
 
 @pytest.mark.slow
-def test_batches_respect_the_weights():
-    weights = [0.8, 0.2]
-    fitted, _ = model("boltzmann").fit(ROWS, key=KEY, weights=weights, batch_size=64)
-    np.testing.assert_allclose(fitted.log_prob(ROWS), np.log(weights), atol=0.05)
+@pytest.mark.parametrize("name", ["boltzmann", "generator"])
+def test_batches_respect_the_weights(name):
+    rows, weights = [*ROWS, ROWS[0]], [0.5, 0.2, 0.3]
+    fitted, _ = model(name).fit(rows, key=KEY, weights=weights, batch_size=256)
+    np.testing.assert_allclose(fitted.log_prob(ROWS), np.log([0.8, 0.2]), atol=0.05)
 
 
 @pytest.mark.slow
