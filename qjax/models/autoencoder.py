@@ -14,10 +14,10 @@ from qjax.models.base import Model
 from qjax.models.batches import checked_rows
 from qjax.models.layered import checked_layer
 from qjax.models.networks import forward, random_weights
-from qjax.models.objectives import ExpectedError, MeanError, SampledError
+from qjax.models.objectives import ExpectedError, MeanError
 from qjax.numerics.checks import as_numbers, require, whole_number
 from qjax.numerics.sampling import sample_indices
-from qjax.training import Gradient, Hybrid, Loss, Trainer
+from qjax.training import Gradient, Loss, Trainer
 
 _INPUT_RMS = 1 / 6
 _IMAGES_AT_ONCE = 2048
@@ -103,9 +103,7 @@ class Autoencoder(Model):
         return jnp.asarray(checked_rows(data, self.width, binary=False), float)
 
     def loss(self, trainer: Trainer, steps: int) -> Loss:
-        if isinstance(trainer, Gradient):
-            return ExpectedError(steps)
-        return SampledError() if isinstance(trainer, Hybrid) else MeanError()
+        return ExpectedError(steps) if isinstance(trainer, Gradient) else MeanError()
 
     def _fitted(self, batch: Array, key: Array) -> Self:
         usage = _encode(self, batch, key).mean(0) * len(self.usage)

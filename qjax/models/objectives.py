@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from qjax.models.base import guarded
 from qjax.training import mse
 from qjax.training.trainer import Metrics
 
@@ -35,13 +34,17 @@ def _counted(fixed: "Autoencoder", probs: Array) -> "Autoencoder":
 
 
 class MeanError(eqx.Module):
-    """The expected error Σ_s P(s|x) · error(decode(s), x) as it is: Rudolph's Eq. 5.4."""
+    """The expected error Σ_s P(s|x) · error(decode(s), x) as it is: Rudolph's Eq. 5.4.
+
+    It is for trainers that evolve the qubit layer, so no gradient passes through that.
+    """
 
     def __call__(
         self, params: "Autoencoder", state: Any, batch: Array, key: Array, step: Array
     ) -> tuple[Array, Any, Metrics]:
         model, images = params.combine(params, state), _floats(batch)
-        log_probs, layer_state = guarded(model.layer)(model.layer_inputs(images), state[1], key)
+        frozen = lax.stop_gradient(model)
+        log_probs, layer_state = frozen.layer(frozen.layer_inputs(images), state[1], key)
         errors = _errors(images - model.mean_image, model.codebook() - model.mean_image)
         error = (jnp.exp(log_probs) * errors).sum(1).mean()
         return error / model.variance, (state[0], layer_state), {"mse": error}
