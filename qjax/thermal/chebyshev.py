@@ -33,7 +33,7 @@ def suits(terms: Terms) -> bool:
     return terms.size >= plan().chebyshev_size and _longest_series(terms) >= _USUAL_DEGREE
 
 
-class _Series(NamedTuple):
+class Series(NamedTuple):
     """exp(-(H - low)/2) = Σ_k coefficients[k] · T_k((H - centre) · scale / 2)."""
 
     low: Array
@@ -68,7 +68,7 @@ def _spectrum_bounds(h: Action) -> tuple[Array, Array, Array]:
     return low, jnp.minimum(ritz[-1] + margin, ceiling), ritz[0] - low
 
 
-def _series(h: Action) -> _Series:
+def series_of(h: Action) -> Series:
     low, high, slack = _spectrum_bounds(h)
     # A floor on the width keeps the tangent's accuracy as H goes to zero.
     width = jnp.maximum(high - low, 1)
@@ -86,11 +86,11 @@ def _series(h: Action) -> _Series:
     degree = (coefficients > jnp.finfo(low.dtype).eps / 2 * jnp.exp(-slack / 2)).sum() // 2 * 2
     # A loose lower bound magnifies rounding. Allow about as much of that as squaring would add.
     usable = (degree <= longest) & (jnp.exp(slack / 2) <= 8 + width / 4)
-    return _Series(low, low + width / 2, -4 / width, coefficients, degree, usable)
+    return Series(low, low + width / 2, -4 / width, coefficients, degree, usable)
 
 
 def _columns(
-    h: Action, series: _Series, unit: Callable[[], Array], push: Callable[[Array], Array] | None
+    h: Action, series: Series, unit: Callable[[], Array], push: Callable[[Array], Array] | None
 ) -> tuple[Array, ...]:
     """Columns of exp(-(H - low)/2) by Clenshaw's recurrence, and their tangents along `push`."""
     twice_x = h.affine(series.centre, series.scale)
@@ -113,8 +113,8 @@ def _columns(
     return step(0, last, before, factor=0.5)
 
 
-def _sum_over_columns(
-    h: Action, series: _Series, push: Callable[[Array], Array] | None, readout: Readout
+def sum_over_columns(
+    h: Action, series: Series, push: Callable[[Array], Array] | None, readout: Readout
 ) -> list[tuple[Array, Array]]:
     """The readout and trace of M @ M†, then of M' @ M† if there is a perturbation."""
     size = h.terms.size
@@ -140,10 +140,10 @@ def _sum_over_columns(
 
 def solve(h: Action, readout: Readout) -> tuple[Array, Array]:
     """As `squaring.solve`, for one lane."""
-    series = _series(h)
+    series = series_of(h)
 
     def by_series() -> tuple[Array, Array]:
-        ((values, trace),) = _sum_over_columns(h, series, None, readout)
+        ((values, trace),) = sum_over_columns(h, series, None, readout)
         return values / trace, jnp.log(trace) - series.low
 
     return lax.cond(series.usable, by_series, lambda: squaring.solve(h, readout))
@@ -151,10 +151,10 @@ def solve(h: Action, readout: Readout) -> tuple[Array, Array]:
 
 def respond(h: Action, source: Readout, values: Array, readout: Readout, safe: Array) -> Array:
     """As `squaring.respond`, for one lane. Squaring does the work unless the series is `safe`."""
-    series = _series(h)
+    series = series_of(h)
 
     def by_series() -> Array:
-        (state, norm), (change, growth) = _sum_over_columns(
+        (state, norm), (change, growth) = sum_over_columns(
             h, series, source.action(values), readout
         )
         return (change - growth / norm * state) * (2 / norm)

@@ -15,6 +15,7 @@ import qjax
 from qjax import circuits, thermal, training
 from qjax.models import Config
 from qjax.numerics import plan
+from qjax.thermal.selected import selected_log_probs
 
 KEY = jax.random.key(0)
 SMALL = random_circuit(0, 3, 12)[0]
@@ -40,6 +41,9 @@ CALLS = {
     "thermal_probs by subspace": lambda x: thermal.thermal_probs(h(x, 7), n_states=2),
     "thermal_probs, diagonal": lambda x: thermal.thermal_probs(h(x, 13, "diagonal")),
     "thermal_log_probs": lambda x: thermal.thermal_log_probs(h(x)),
+    "selected_log_probs": lambda x: selected_log_probs(
+        qjax.ising(z=jnp.resize(x, 11), x=jnp.ones(11)), 1.0, None, jnp.arange(3)
+    ),
     "thermal_state": lambda x: thermal.thermal_state(h(x)),
     "thermal_expval": lambda x: thermal.thermal_expval(h(x), z(3)),
     "thermal_sample": lambda x: thermal.thermal_sample(h(x), key=KEY),
