@@ -8,7 +8,12 @@ from matplotlib.figure import Figure
 
 from qjax.experiments.figures import drawing
 from qjax.experiments.figures.experiment import Experiment, Finding, Study
-from qjax.experiments.figures.generators.listed import ising_layer, random_set, trained
+from qjax.experiments.figures.generators.listed import (
+    ising_layer,
+    random_set,
+    small_chunks,
+    trained,
+)
 from qjax.layers import QubitLayer
 from qjax.sweeps import Run
 
@@ -17,8 +22,8 @@ _SIZES = [2.0**power for power in range(1, 11)]
 
 
 def layer_of(model: str, key: Array) -> QubitLayer:
-    kind = "diagonal" if model == "diagonal" else "x"
-    return ising_layer(key, QUBITS, kind, 1 if model == "ground" else None)
+    n_states = 1 if model == "ground" else None
+    return ising_layer(key, QUBITS, "diagonal" if model == "diagonal" else "x", n_states)
 
 
 def _advantage(key: Array, model: str, samples: Array, steps: int) -> Run:
@@ -29,7 +34,8 @@ def _advantage(key: Array, model: str, samples: Array, steps: int) -> Run:
 def _measure(study: Study) -> pd.DataFrame:
     models = ["diagonal", *study.some(["transverse", "ground"])]
     grid = {"model": models, "samples": study.some(_SIZES), "steps": study.steps}
-    return study.sweep(_advantage, grid).astype({"samples": int})
+    with small_chunks():
+        return study.sweep(_advantage, grid).astype({"samples": int})
 
 
 def _overlaps(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

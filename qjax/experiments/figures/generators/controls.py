@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from qjax.experiments.figures import drawing
 from qjax.experiments.figures.experiment import Experiment, Finding, Study
 from qjax.experiments.figures.generators.advantage import QUBITS, WIDTH, layer_of
-from qjax.experiments.figures.generators.listed import random_set, trained
+from qjax.experiments.figures.generators.listed import random_set, small_chunks, trained
 from qjax.layers import QubitLayer, code_spins
 from qjax.sweeps import Run
 from qjax.training import Loss, Trainer
@@ -22,6 +22,8 @@ from qjax.training.trainer import Carry, Metrics
 
 _TRAINERS = {"cmaes": "CMA-ES", "gradient": "Adam"}
 _MODELS = {"diagonal": "diagonal", "matched": "diagonal with ZZZ", "transverse": "transverse"}
+_COLOURS = [drawing.COLOURS[place] for place in (0, 3, 1)]
+"""The diagonal and the transverse model have the colours that they have in Fig. 4.1.4."""
 
 
 class Matched(QubitLayer):
@@ -88,7 +90,8 @@ def _measure(study: Study) -> pd.DataFrame:
         "steps": study.steps,
     }
     grid = [shared | {"starts": n, "start": np.arange(float(n))} for n in study.some([5, 1])]
-    return study.sweep(_controls, grid).astype({"samples": int, "start": int})
+    with small_chunks():
+        return study.sweep(_controls, grid).astype({"samples": int, "start": int})
 
 
 def best_starts(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -120,7 +123,7 @@ def _draw(table: pd.DataFrame) -> Figure:
     places = np.arange(len(methods))
     for size, top, bottom in zip(sizes, every, every[len(sizes) :], strict=False):
         overlaps = [each.loc[size] for each in methods.values()]
-        styles = zip(_MODELS, (-0.2, 0, 0.2), "o^s", (0, 3, 1), strict=True)
+        styles = zip(_MODELS, (-0.2, 0, 0.2), "o^s", _COLOURS, strict=True)
         for model, shift, marker, colour in styles:
             if model not in overlaps[0]:
                 continue
@@ -129,8 +132,8 @@ def _draw(table: pd.DataFrame) -> Figure:
                 shown[bottom] = [each["transverse"] - each[model] for each in overlaps]
             for axes, groups in shown.items():
                 mean, _, high = drawing.intervals(groups)
-                style = {"fmt": marker, "color": drawing.COLOURS[colour], "label": _MODELS[model]}
-                axes.errorbar(places + shift, mean, high - mean, **style)
+                x, label = places + shift, _MODELS[model]
+                axes.errorbar(x, mean, high - mean, fmt=marker, color=colour, label=label)
         top.set(title=f"Sets of {size} samples", ylabel="overlap, with 95% interval")
         bottom.axhline(0, color=drawing.GREY, linewidth=0.8)
         bottom.set_xticks(places, [name.replace(", ", ",\n") for name in methods])
