@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from qjax.data import random_binary, random_continuous
 from qjax.experiments.figures import drawing
-from qjax.experiments.figures.autoencoders.training import RowsError, mnist, thermal_layer
+from qjax.experiments.figures.autoencoders.training import FEW, RowsError, mnist, thermal_layer
 from qjax.experiments.figures.experiment import Experiment, Finding, Study
 from qjax.layers.hamiltonian import Kind
 from qjax.sweeps import Run
@@ -40,7 +40,8 @@ def _fit(
     start = loss.model(thermal_layer(qubits, _KINDS[model], keys[1]), hidden, rows, keys[2])
 
     def score(trained: Any) -> dict[str, Array]:
-        return {"mse": loss(*trained.partition(), rows, key, jnp.asarray(steps))[2]["mse"]}
+        params, state = trained.partition()
+        return loss(params, state, rows, key, jnp.asarray(steps))[2]
 
     return start.run(rows, "hybrid" if hidden else "cmaes", steps=steps, loss=loss, score=score)
 
@@ -73,11 +74,10 @@ def _compare(
 
 def _random(study: Study, width: int) -> dict[str, Any]:
     binary, continuous = jax.random.split(jax.random.key(study.seed))
+    count = FEW if study.small else _POOL
     return {
-        "random binary": random_binary(200 if study.small else _POOL, width, key=binary),
-        "random continuous": random_continuous(
-            200 if study.small else _POOL, width, key=continuous
-        ),
+        "random binary": random_binary(count, width, key=binary),
+        "random continuous": random_continuous(count, width, key=continuous),
     }
 
 

@@ -79,14 +79,14 @@ def _draw(table: pd.DataFrame) -> Figure:
 
 def _findings(table: pd.DataFrame) -> list[Finding]:
     found = [Finding.of("MSE of the mean image", table["mean_image_mse"].iloc[:1])]
-    for kind, runs in table.groupby("kind", sort=False):
+    for name, runs in table.groupby(table["kind"].map(_MODELS), sort=False):
         figures = {
             "final MSE": runs["mse"],
             "offsets over own terms": runs["offset"] / runs["own_terms"],
             "weight of the ground state": runs["ground_weight"],
             "first gap": runs["gap_1"],
         }
-        found += [Finding.of(f"{_MODELS[kind]}: {k}", values) for k, values in figures.items()]
+        found += [Finding.of(f"{name!s}: {k}", values) for k, values in figures.items()]
     return found
 
 

@@ -18,7 +18,8 @@ from qjax.sweeps import Run
 from qjax.training import mse
 from qjax.training.trainer import Metrics
 
-_FEW = 200
+FEW = 200
+"""The rows of a data set in a small study."""
 _ROWS_AT_ONCE = 500
 
 
@@ -28,7 +29,7 @@ def mnist(study: Study, size: int, *, grey: bool, count: int | None = None) -> I
     They are binary, so grey levels come from shrinking them. At full size they are shrunk to
     20 x 20 and enlarged again.
     """
-    images, count = packed_mnist(), _FEW if study.small else count
+    images, count = packed_mnist(), FEW if study.small else count
     train, test = (Split(s.pixels[:count], np.asarray(s.labels)[:count]) for s in images[:2])
     images = Images(train, test, images.shape)
     return images.resized(min(size, 20)).resized(size) if grey else images.resized(size).binarised()
