@@ -94,8 +94,8 @@ def _draw_doubled(table: pd.DataFrame) -> Figure:
     figure, (both, system) = drawing.panels(1, 2)
     joint = np.stack(list(table["joint"])).reshape(-1, 8, 8)
     image = both.imshow(joint[0], cmap="Blues", origin="lower", vmin=0)
-    figure.colorbar(image, label="probability")
-    both.set(title="both copies, first run", xlabel="system", ylabel="environment")
+    figure.colorbar(image)
+    both.set(title="joint probability, first run", xlabel="system", ylabel="environment")
     drawing.bars(system, range(8), joint.sum(1).T, "mean of the runs", color=drawing.COLOURS[5])
     system.plot(binomial_probs(3), "k_", markersize=20, label="target")
     system.set(title="the system alone", xlabel="outcome", ylabel="probability")
@@ -118,26 +118,34 @@ def _state(key: Array, state: str, steps: int) -> Run:
 def _measure_states(study: Study) -> pd.DataFrame:
     first, *others = _STATES
     grid = {"state": [first, *study.some(others)], "steps": study.steps}
-    return study.sweep(_state, grid, curves=True)
+    table = study.sweep(_state, grid, curves=True)
+    curves = np.stack(list(table["overlap_curve"]))
+    # The ground state's rows come first, in the order of their repeats.
+    return table.assign(gain_curve=list(curves - curves[table["repeat"]]))
 
 
 def _draw_states(table: pd.DataFrame) -> Figure:
-    figure, (loss, overlap) = drawing.panels(1, 2)
+    figure, (overlap, gain) = drawing.panels(1, 2)
     for state, runs in table.groupby("state", sort=False):
         style = "--" if state == "purification" else "-"
-        drawing.curve(loss, runs, "loss", state, linestyle=style)
-        drawing.curve(overlap, runs, "overlap", linestyle=style)
-    loss.set(xlabel="generation", ylabel="negative log-likelihood")
+        drawing.curve(overlap, runs, "overlap", state, linestyle=style)
+        drawing.curve(gain, runs, "gain", linestyle=style)
     overlap.set(xlabel="generation", ylabel="overlap")
+    gain.set(xlabel="generation", ylabel="overlap less the ground state's, paired")
     drawing.legend(figure)
     return figure
 
 
 def _state_findings(table: pd.DataFrame) -> list[Finding]:
-    overlaps = drawing.paired(table, "state", "overlap")
-    found = [Finding.of(f"overlap, {state}", overlaps[state]) for state in overlaps]
-    ground = overlaps.pop("ground state")
-    return found + [Finding.of(f"{s} less ground state", overlaps[s] - ground) for s in overlaps]
+    (_, ground), *others = groups = list(table.groupby("state", sort=False))
+    found = [Finding.of(f"overlap, {state}", runs["overlap"]) for state, runs in groups]
+    steps = np.fmax.reduce(np.stack(list(ground["step_curve"])))
+    early = (len(steps) - 1) // 10
+    for state, runs in others:
+        name, gains = f"{state} less ground state", np.stack(list(runs["gain_curve"]))
+        found.append(Finding.of(f"{name}, at generation {steps[early]:.0f}", gains[:, early]))
+        found.append(Finding.of(f"{name}, trained", runs["overlap"] - ground["overlap"].to_numpy()))
+    return found
 
 
 EXPERIMENTS = [

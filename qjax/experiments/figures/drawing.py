@@ -67,3 +67,9 @@ def bars(axes: Axes, x: Any, groups: Iterable[Any], label: str | None = None, **
 def paired(table: pd.DataFrame, setting: str, value: str, by: Any = "repeat") -> pd.DataFrame:
     """`value` with a column for each of a setting's values, so that columns can be subtracted."""
     return table.pivot(index=by, columns=setting, values=value)
+
+
+def pattern_ticks(axes: Axes, width: int) -> None:
+    """Label each outcome on the x axis with its row of bits, qubit 0 first."""
+    labels = [f"{outcome:0{width}b}"[::-1] for outcome in range(2**width)]
+    axes.set_xticks(range(2**width), labels, rotation=90)

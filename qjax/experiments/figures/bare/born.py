@@ -13,8 +13,12 @@ from qjax.models import BornMachine
 from qjax.sweeps import Run
 
 _QUBITS = 5
-_TARGETS = {"one peak": (0.5, None), "two peaks": ((0.25, 0.75), (0.6, 0.4))}
-"""The means and weights of the binomials."""
+_TARGETS = {
+    "one peak": (0.5, None),
+    "two aligned peaks": ((0.25, 0.75), (0.6, 0.4)),
+    "two offset peaks": ((0.2, 0.75), (0.6, 0.4)),
+}
+"""The binomials' means and weights. Aligned peaks differ in little but the highest bit."""
 
 
 def _target(name: str) -> Array:
@@ -39,7 +43,7 @@ def _measure(study: Study) -> pd.DataFrame:
 
 def _draw(table: pd.DataFrame) -> Figure:
     figure, panels = drawing.panels(
-        len(_TARGETS), table["depth"].nunique(), height=2.4, sharex=True, sharey=True
+        len(_TARGETS), table["depth"].nunique(), height=2.1, sharex=True, sharey=True
     )
     outcomes = np.arange(2**_QUBITS)
     for axes, ((name, depth), runs) in zip(panels, table.groupby(["target", "depth"]), strict=True):

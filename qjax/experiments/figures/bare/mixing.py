@@ -31,8 +31,6 @@ from qjax.training import Gradient, overlap
 _MOVES = 100
 _IDEAL = {"drift": 2 / math.pi, "distance": 8 / math.pi}
 """After t fair moves, each has the mean √(this · t) (Eqs. 3.7 and 3.8)."""
-_CONVERGED = 0.999
-"""The overlap from which a Born machine counts as fully trained."""
 
 
 def _rbm(key: Array, steps: int, score: Callable[[RestrictedBoltzmannMachine], dict]) -> Run:
@@ -69,7 +67,7 @@ def _draw_chains(table: pd.DataFrame) -> Figure:
     for axes, length in zip(panels, lengths[::2], strict=False):
         axes.bar(range(16), first[f"shares_{length}"], label="the chain")
         axes.plot(first["probs"], "k_", markersize=12, label="the RBM's exact distribution")
-        axes.set_xticks(range(16), [f"{i:04b}"[::-1] for i in range(16)], rotation=90)
+        drawing.pattern_ticks(axes, 4)
         axes.set(title=f"first RBM, {length:,} sweeps", ylabel="share of samples", ylim=(0, 1.03))
     drawing.band(last, lengths, [table[f"agreement_{n}"] for n in lengths], marker="o")
     last.set(title="all RBMs", xlabel="sweeps", xscale="log", ylabel="overlap of chain and RBM")
@@ -121,13 +119,12 @@ def _born_walk(key: Array, depth: int, steps: int) -> Run:
 
 def _measure_born_walks(study: Study) -> pd.DataFrame:
     table = study.sweep(_born_walk, {"depth": 2, "steps": study.steps})
-    converged = table["overlap"] >= _CONVERGED
-    return table.assign(sampler=np.where(converged, "converged", "not converged"))
+    return table.assign(sampler="Born machine")
 
 
 def _draw_walks(table: pd.DataFrame) -> Figure:
     groups = table.groupby("sampler", sort=False)
-    figure, panels = drawing.panels(groups.ngroups, 3, height=2.6, sharex="col", sharey="col")
+    figure, panels = drawing.panels(groups.ngroups, 3, height=2.7)
     moves = np.arange(1, _MOVES + 1)
     for row, (sampler, runs) in enumerate(groups):
         plane, *lines = panels[3 * row : 3 * row + 3]
@@ -135,7 +132,7 @@ def _draw_walks(table: pd.DataFrame) -> Figure:
         for walker, (x, y) in enumerate(np.transpose(walk.positions, (2, 3, 1, 0))):
             plane.plot(x, y, color=drawing.COLOURS[walker], alpha=0.4, linewidth=0.6)
             plane.plot([], color=drawing.COLOURS[walker], label=f"walker {walker + 1}")
-        plane.set(title=f"{sampler} ({len(runs)})", xlabel="x", ylabel="y")
+        plane.set(title=sampler, xlabel="x", ylabel="y")
         for axes, name in zip(lines, _IDEAL, strict=True):
             drawing.band(axes, moves, getattr(walk, name).T, "mean", color=drawing.COLOURS[2])
             axes.plot(moves, np.sqrt(_IDEAL[name] * moves), "k--", label="fair and independent")

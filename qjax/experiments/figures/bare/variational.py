@@ -91,7 +91,7 @@ def _draw(table: pd.DataFrame) -> Figure:
     loss.set(xlabel="step", ylabel="negative log-likelihood")
     fit.set(xlabel="step", ylabel="overlap")
     best.set(title="the best run, trained", ylabel="probability")
-    best.set_xticks(range(16), [f"{i:04b}"[::-1] for i in range(16)], rotation=90)
+    drawing.pattern_ticks(best, 4)
     final.set(title="every run, trained", ylabel="overlap")
     final.set_xticks(range(groups.ngroups), [n.replace(", ", "\n") for n, _ in groups], size=8)
     drawing.legend(figure, 3)
@@ -106,6 +106,8 @@ def _findings(table: pd.DataFrame) -> list[Finding]:
             Finding.of(f"{name}, {metric} in the last half", a[:, a.shape[1] // 2 :].mean(1))
             for metric, a in curves.items()
         ]
+        good = (curves["overlap"] > 0.95).mean(1)
+        found.append(Finding.of(f"{name}, share of steps with overlap above 0.95", good))
         found.append(Finding.of(f"{name}, overlap at its peak", curves["overlap"].max(1)))
         found.append(Finding.of(f"{name}, overlap once trained", runs["overlap"]))
     return found
