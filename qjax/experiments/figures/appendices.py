@@ -61,7 +61,7 @@ def _draw_advantage(table: pd.DataFrame) -> Figure:
         axes.plot(x.ravel(), np.ravel(runs), ".", alpha=0.5, markersize=4, label="one data set")
         mean, _, high = drawing.intervals(runs[samples] for samples in runs)
         axes.errorbar(places, mean, high - mean, fmt="k_", capsize=4, label="mean")
-        axes.set_xticks(places, list(runs))
+        axes.set_xticks(places, runs.columns)
         axes.set(title=f"against {control}", xlabel="samples", ylabel="overlap gained by X fields")
         axes.label_outer()
     drawing.legend(figure)
@@ -128,10 +128,10 @@ def _draw_states(table: pd.DataFrame) -> Figure:
     figure, (overlap, gain) = drawing.panels(1, 2)
     for state, runs in table.groupby("state", sort=False):
         style = "--" if state == "purification" else "-"
-        drawing.curve(overlap, runs, "overlap", state, linestyle=style)
+        drawing.curve(overlap, runs, "overlap", str(state), linestyle=style)
         drawing.curve(gain, runs, "gain", linestyle=style)
     overlap.set(xlabel="generation", ylabel="overlap")
-    gain.set(xlabel="generation", ylabel="overlap less the ground state's, paired")
+    gain.set(xlabel="generation", ylabel="gain over the ground state")
     drawing.legend(figure)
     return figure
 
@@ -153,7 +153,7 @@ EXPERIMENTS = [
         name="boltzmann-advantage",
         figure="A.1",
         shows="what X fields add to a Boltzmann machine, on random data",
-        cost="1 min",
+        cost="40 s",
         repeats=40,
         steps=500,
         measure=_measure_advantage,
@@ -164,7 +164,7 @@ EXPERIMENTS = [
         name="thermofield-fit",
         figure="C.1",
         shows="two coupled copies, of which one learns a binomial",
-        cost="1 min",
+        cost="20 s",
         repeats=10,
         steps=500,
         measure=lambda study: study.sweep(_doubled, {"steps": study.steps}),
@@ -175,7 +175,7 @@ EXPERIMENTS = [
         name="thermofield-training",
         figure="C.2",
         shows="thermofield doubles against a ground state and a Gibbs state",
-        cost="1 min",
+        cost="50 s",
         repeats=40,
         steps=500,
         measure=_measure_states,

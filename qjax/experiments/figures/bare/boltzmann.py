@@ -126,7 +126,7 @@ def _truncation_findings(table: pd.DataFrame) -> list[Finding]:
     found = []
     for t, runs in table.groupby("t"):
         overlaps = drawing.paired(runs, "kind", "overlap")
-        found += [Finding.of(f"t = {t}, overlap, {KINDS[k]}", overlaps[k]) for k in overlaps]
+        found += [Finding.of(f"t = {t}, overlap, {KINDS[str(k)]}", overlaps[k]) for k in overlaps]
         bound = runs.query("kind == 'diagonal'")["diagonal_bound"]
         found.append(Finding.of(f"t = {t}, the most that t + 1 patterns allow", bound))
         found.append(Finding.of(f"t = {t}, gain of X fields", overlaps["x"] - overlaps["diagonal"]))
@@ -138,7 +138,7 @@ EXPERIMENTS = [
         name="boltzmann-trainers",
         figure="3.2.2",
         shows="gradients against CMA-ES, on Bars-and-Stripes",
-        cost="1 min",
+        cost="30 s",
         repeats=100,
         steps=200,
         measure=_measure_trainers,
@@ -149,7 +149,7 @@ EXPERIMENTS = [
         name="boltzmann-truncation",
         figure="3.2.3",
         shows="the fit to random data from only the lowest eigenstates",
-        cost="1 min",
+        cost="80 s",
         repeats=40,
         steps=500,
         measure=_measure_truncation,

@@ -81,7 +81,7 @@ def _draw(table: pd.DataFrame) -> Figure:
     groups = table.groupby("model", sort=False)
     width = 0.8 / groups.ngroups
     for place, (name, runs) in enumerate(groups):
-        drawing.curve(loss, runs, "loss", name)
+        drawing.curve(loss, runs, "loss", str(name))
         drawing.curve(fit, runs, "overlap")
         probs = runs["probs"].iloc[runs["overlap"].argmax()]
         best.bar(np.arange(16) - 0.4 + (place + 0.5) * width, probs, width)
@@ -93,7 +93,7 @@ def _draw(table: pd.DataFrame) -> Figure:
     best.set(title="the best run, trained", ylabel="probability")
     drawing.pattern_ticks(best, 4)
     final.set(title="every run, trained", ylabel="overlap")
-    final.set_xticks(range(groups.ngroups), [n.replace(", ", "\n") for n, _ in groups], size=8)
+    final.set_xticks(range(groups.ngroups), [str(n).replace(", ", "\n") for n, _ in groups], size=8)
     drawing.legend(figure, 3)
     return figure
 
@@ -118,7 +118,7 @@ EXPERIMENTS = [
         name="vqe-depth",
         figure="3.2.4",
         shows="three VQE states for four patterns, with and without entanglement",
-        cost="1 min",
+        cost="40 s",
         repeats=20,
         steps=100,
         measure=_measure_depths,
@@ -129,7 +129,7 @@ EXPERIMENTS = [
         name="vqe-ground-state",
         figure="3.2.5",
         shows="a VQE ground state with X fields, or with XX couplings",
-        cost="1 min",
+        cost="90 s",
         repeats=10,
         steps=100,
         measure=_measure_ground_states,
