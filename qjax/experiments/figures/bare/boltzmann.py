@@ -69,7 +69,7 @@ def _measure_trainers(study: Study) -> pd.DataFrame:
 def _draw_trainers(table: pd.DataFrame) -> Figure:
     figure, (loss, overlap) = drawing.panels(1, 2)
     for (kind, trainer), runs in table.groupby(["kind", "trainer"], sort=False):
-        drawing.curve(loss, runs, "loss", f"{KINDS[kind]}, {trainer}")
+        drawing.curve(loss, runs, "loss", f"{KINDS[str(kind)]}, {trainer}")
         drawing.curve(overlap, runs, "overlap")
     loss.axhline(math.log(4), color=drawing.GREY, linestyle=":", label="ln 4, the least")
     loss.set(xlabel="step or generation", ylabel="negative log-likelihood")
@@ -80,7 +80,7 @@ def _draw_trainers(table: pd.DataFrame) -> Figure:
 
 def _trainer_findings(table: pd.DataFrame) -> list[Finding]:
     losses = {
-        f"{KINDS[kind]}, {trainer}": np.stack(list(runs["loss_curve"]))
+        f"{KINDS[str(kind)]}, {trainer}": np.stack(list(runs["loss_curve"]))
         for (kind, trainer), runs in table.groupby(["kind", "trainer"], sort=False)
     }
     gradients, found = next(iter(losses.values())), []
@@ -116,7 +116,7 @@ def _draw_truncation(table: pd.DataFrame) -> Figure:
     for axes, (kind, part) in zip(panels, table.groupby("kind"), strict=True):
         for t, runs in part.groupby("t"):
             drawing.curve(axes, runs, "overlap", f"t = {t}")
-        axes.set(title=KINDS[kind], xlabel="generation", ylabel="overlap")
+        axes.set(title=KINDS[str(kind)], xlabel="generation", ylabel="overlap")
         axes.label_outer()
     drawing.legend(figure)
     return figure

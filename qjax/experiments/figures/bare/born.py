@@ -13,7 +13,7 @@ from qjax.models import BornMachine
 from qjax.sweeps import Run
 
 _QUBITS = 5
-_TARGETS = {
+_TARGETS: dict[str, tuple] = {
     "one peak": (0.5, None),
     "two aligned peaks": ((0.25, 0.75), (0.6, 0.4)),
     "two offset peaks": ((0.2, 0.75), (0.6, 0.4)),
@@ -51,7 +51,7 @@ def _draw(table: pd.DataFrame) -> Figure:
         drawing.bars(axes, outcomes, probs.T, "mean of the runs", color=drawing.COLOURS[5])
         best = probs[runs["overlap"].argmax()]
         axes.plot(best, ".", color=drawing.COLOURS[1], markersize=4, label="best run")
-        axes.step(outcomes, _target(name), "k", where="mid", linewidth=0.8, label="target")
+        axes.step(outcomes, _target(str(name)), "k", where="mid", linewidth=0.8, label="target")
         axes.set(title=f"{name}, depth {depth}", xlabel="outcome", ylabel="probability")
         axes.label_outer()
     drawing.legend(figure)
