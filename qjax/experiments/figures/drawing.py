@@ -29,7 +29,7 @@ def panels(
 
 def legend(figure: Figure, columns: int = 4) -> None:
     """One legend under all the panels, with each label once."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
