@@ -95,7 +95,7 @@ EXPERIMENTS = [
         "autoencoder-turns-classical",
         "5.2.3",
         "the input's offsets outgrow the rest of the Hamiltonian",
-        cost="? s",
+        cost="50 s",
         repeats=20,
         steps=800,
         measure=_measure,

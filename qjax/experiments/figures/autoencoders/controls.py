@@ -80,7 +80,7 @@ def _errors(table: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series, pd.DataF
 
 def _draw(table: pd.DataFrame) -> Figure:
     methods = list(table["method"].unique())
-    figure, panels = drawing.panels(1, len(methods), sharey=True)
+    figure, panels = drawing.panels(1, len(methods), sharex=True, sharey=True)
     for method, codes, _, excess in _errors(table):
         axes, side = panels[methods.index(method)], list(_CODES.values()).index(codes)
         mean, _, high = drawing.intervals(excess[layer] for layer in excess)
@@ -92,7 +92,9 @@ def _draw(table: pd.DataFrame) -> Figure:
         axes.set_xscale("symlog", linthresh=1)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.set_yticks(places, excess.columns)
-        axes.set(title=f"{method} training", xlabel="test MSE above the diagonal layer's (%)")
+        axes.set(
+            title=f"{method} training", xlabel="test MSE above diagonal (%, logarithmic past 1)"
+        )
     panels[0].invert_yaxis()
     drawing.legend(figure)
     return figure
@@ -111,7 +113,7 @@ EXPERIMENTS = [
         "autoencoder-controls",
         "control",
         "the held-out error of six quantum layers, paired with a diagonal one",
-        cost="? min",
+        cost="15 min",
         repeats=20,
         steps=6000,
         measure=_measure,
