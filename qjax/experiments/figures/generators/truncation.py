@@ -83,7 +83,7 @@ RANDOM = _experiment(
     name="generator-truncation",
     figure="4.1.2",
     shows="generators with few eigenstates, on random sets",
-    cost="2 min",
+    cost="3 min",
     repeats=100,
     measure=functools.partial(_measure, "random", [(2, 8), (3, 16)]),
 )
@@ -91,7 +91,7 @@ BINOMIAL = _experiment(
     name="generator-binomial",
     figure="4.1.3",
     shows="generators with few eigenstates, on binomial sets",
-    cost="1 min",
+    cost="90 s",
     repeats=200,
     measure=functools.partial(_measure, "binomial", [(2, 100)]),
 )
