@@ -128,6 +128,7 @@ def _draw(table: pd.DataFrame) -> Figure:
         drawing.band(bottom, sizes, gains, "paired difference", color=colour, marker=".")
         bottom.axhline(0, color="black", linewidth=0.6)
         bottom.set(xlabel="training samples", xticks=sizes)
+        top.set_ylim(bottom=-top.get_ylim()[1] / 30)
         top.set_title(name.replace(", ", "\n"), size=10)
     panels[0].set_ylabel("training MSE")
     panels[len(cases)].set_ylabel("diagonal minus transverse")
@@ -152,7 +153,7 @@ EXPERIMENTS = [
         "autoencoder-advantage",
         "5.1.2",
         "a shallow autoencoder's error, with and without a transverse field",
-        cost="6 min",
+        cost="5 min",
         repeats=100,
         steps=1000,
         measure=_shallow,

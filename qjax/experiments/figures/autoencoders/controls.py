@@ -92,9 +92,7 @@ def _draw(table: pd.DataFrame) -> Figure:
         axes.set_xscale("symlog", linthresh=1)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.set_yticks(places, excess.columns)
-        axes.set(
-            title=f"{method} training", xlabel="test MSE above diagonal (%, logarithmic past 1)"
-        )
+        axes.set(title=f"{method} training", xlabel="test MSE above the diagonal layer's (%)")
     panels[0].invert_yaxis()
     drawing.legend(figure)
     return figure
