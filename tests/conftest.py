@@ -8,6 +8,8 @@ import jax
 import pytest
 from hypothesis import settings
 
+from qjax.numerics.cores import cpu_count
+
 settings.register_profile("quick", max_examples=15, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
@@ -18,6 +20,12 @@ def pytest_configure(config):
         os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
     # JAX's caches hold millions of objects, which each full collection would walk.
     gc.set_threshold(100_000)
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch):
+    """`qjax reproduce` sets this for its process, too late for a JAX that has already started."""
+    monkeypatch.setenv("PJRT_NPROC", str(cpu_count()))
 
 
 @pytest.fixture

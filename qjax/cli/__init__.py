@@ -1,5 +1,6 @@
 """The `qjax` command. It parses and prints, and imports JAX only once there is work to do."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -10,6 +11,7 @@ from qjax.cli.reproduce import Reproduce
 from qjax.cli.sample import Sample
 from qjax.cli.train import Train
 from qjax.cli.validate import Validate
+from qjax.numerics.cores import cpu_count
 
 
 def main(args: Sequence[str] | None = None) -> int:
@@ -21,6 +23,9 @@ def main(args: Sequence[str] | None = None) -> int:
         args=args,
     )
     try:
+        if isinstance(command, Reproduce):
+            # With a spare thread in XLA's pool, a sweep can give every core a chunk.
+            os.environ.setdefault("PJRT_NPROC", str(cpu_count() + 1))
         device.announce()
         command.run()
     except (ValueError, OSError, MemoryError, ArithmeticError, ModuleNotFoundError) as error:

@@ -9,6 +9,7 @@ from qjax.layers.thermofield import (
     coupled_copies,
     thermofield_double,
 )
+from qjax.layers.transverse import TransverseInputLayer
 from qjax.layers.vqe import VQE, Eigenstates, VQESolver
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "QubitLayer",
     "Solver",
     "ThermofieldSolver",
+    "TransverseInputLayer",
     "VQESolver",
     "code_spins",
     "coupled_copies",

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from qjax.numerics.checks import whole_number
+from qjax.numerics.cores import cpu_count
 from qjax.numerics.plan import device_bytes
 from qjax.sweeps import grid as grids
 from qjax.sweeps import store
@@ -119,10 +120,14 @@ def sweep(
 
 
 def _workers() -> int:
-    """XLA leaves most of a CPU's cores idle on small arrays, so each core gets a chunk."""
+    """XLA leaves most of a CPU's cores idle on small arrays, so several chunks run at once.
+
+    Each holds one of XLA's threads. With none spare, its queue of tasks would grow without end.
+    """
     if jax.default_backend() != "cpu" or jax.device_count() > 1:
         return 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = cpu_count()
+    return max(1, min(cores, int(os.environ.get("PJRT_NPROC", cores)) - 1))
 
 
 def _settings(function: Any, parts: list[dict[str, list[Any]]], names: list[str]) -> dict[str, Any]:

@@ -13,7 +13,13 @@ from matplotlib.figure import Figure
 
 from qjax.data import random_binary, random_continuous
 from qjax.experiments.figures import drawing
-from qjax.experiments.figures.autoencoders.training import FEW, RowsError, mnist, thermal_layer
+from qjax.experiments.figures.autoencoders.training import (
+    FEW,
+    RowsError,
+    hybrid,
+    mnist,
+    thermal_layer,
+)
 from qjax.experiments.figures.experiment import Experiment, Finding, Study
 from qjax.layers.hamiltonian import Kind
 from qjax.sweeps import Run
@@ -43,7 +49,9 @@ def _fit(
         params, state = trained.partition()
         return loss(params, state, rows, key, jnp.asarray(steps))[2]
 
-    return start.run(rows, "hybrid" if hidden else "cmaes", steps=steps, loss=loss, score=score)
+    return start.run(
+        rows, hybrid(start, steps) if hidden else "cmaes", steps=steps, loss=loss, score=score
+    )
 
 
 def _compare(

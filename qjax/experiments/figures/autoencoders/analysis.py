@@ -10,7 +10,7 @@ from jax import Array
 from matplotlib.figure import Figure
 
 from qjax.experiments.figures import drawing
-from qjax.experiments.figures.autoencoders.training import RowsError, mnist, thermal_layer
+from qjax.experiments.figures.autoencoders.training import RowsError, hybrid, mnist, thermal_layer
 from qjax.experiments.figures.experiment import Experiment, Finding, Study
 from qjax.layers.hamiltonian import Kind
 from qjax.sweeps import Run
@@ -40,7 +40,7 @@ def _watch(key: Array, kind: Kind, rows: Array, steps: int) -> Run:
         return value, state, metrics | watched
 
     model = error.model(thermal_layer(_QUBITS, kind, layer_key), (120, 20), rows, key)
-    return model.run(rows, "hybrid", steps=steps, loss=loss, block=2)
+    return model.run(rows, hybrid(model, steps), steps=steps, loss=loss, block=2)
 
 
 def _measure(study: Study) -> pd.DataFrame:

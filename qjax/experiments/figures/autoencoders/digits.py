@@ -16,6 +16,7 @@ from qjax.experiments.figures.autoencoders.training import (
     RowsError,
     codes_in_use,
     configured,
+    hybrid,
     image_errors,
     mnist,
 )
@@ -68,7 +69,7 @@ def _twelve_digits(key: Array, train: Array, test: Array, unseen: bool, steps: i
     loss, rows = RowsError(jnp.full(len(train), 1 / len(train))), train / 255
     model = loss.model(CircuitLayer.rotations(3, key=layer_key), (120,), rows, key)
     score = partial(_score, train=train, test=test, shown=test if unseen else train)
-    return model.run(rows, "hybrid", steps=steps, loss=loss, score=score)
+    return model.run(rows, hybrid(model, steps), steps=steps, loss=loss, score=score)
 
 
 def _measure_twelve(study: Study, unseen: bool) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from qjax.layers import HamiltonianLayer, IsingModel, QubitLayer
 from qjax.layers.hamiltonian import Kind
 from qjax.models import Autoencoder, Config
 from qjax.sweeps import Run
-from qjax.training import mse
+from qjax.training import CMAES, Trainer, mse
 from qjax.training.trainer import Metrics
 
 FEW = 200
@@ -106,3 +106,8 @@ def image_errors(model: Autoencoder, pixels: Array) -> dict[str, Array]:
 
 def codes_in_use(codes: Array, model: Autoencoder) -> Array:
     return (jnp.bincount(codes, length=len(model.usage)) > 0).sum()
+
+
+def hybrid(model: Autoencoder, steps: int) -> Trainer:
+    """The model's hybrid trainer, but with CMA-ES's own step control, as in the thesis."""
+    return eqx.tree_at(lambda trainer: trainer.cmaes, model.trainer("hybrid", steps), CMAES(0.3))

@@ -11,7 +11,6 @@ from qjax.experiments.figures.experiment import Experiment, Finding, Study
 from qjax.experiments.figures.generators.listed import (
     ising_layer,
     random_set,
-    small_chunks,
     trained,
 )
 from qjax.layers import QubitLayer
@@ -34,8 +33,7 @@ def _advantage(key: Array, model: str, samples: Array, steps: int) -> Run:
 def _measure(study: Study) -> pd.DataFrame:
     models = ["diagonal", *study.some(["transverse", "ground"])]
     grid = {"model": models, "samples": study.some(_SIZES), "steps": study.steps}
-    with small_chunks():
-        return study.sweep(_advantage, grid).astype({"samples": int})
+    return study.sweep(_advantage, grid).astype({"samples": int})
 
 
 def _overlaps(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from qjax.experiments.figures import drawing
 from qjax.experiments.figures.experiment import Experiment, Finding, Study
 from qjax.experiments.figures.generators.advantage import QUBITS, WIDTH, layer_of
-from qjax.experiments.figures.generators.listed import random_set, small_chunks, trained
+from qjax.experiments.figures.generators.listed import random_set, trained
 from qjax.layers import QubitLayer, code_spins
 from qjax.sweeps import Run
 from qjax.training import Loss, Trainer
@@ -90,8 +90,7 @@ def _measure(study: Study) -> pd.DataFrame:
         "steps": study.steps,
     }
     grid = [shared | {"starts": n, "start": np.arange(float(n))} for n in study.some([5, 1])]
-    with small_chunks():
-        return study.sweep(_controls, grid).astype({"samples": int, "start": int})
+    return study.sweep(_controls, grid).astype({"samples": int, "start": int})
 
 
 def best_starts(table: pd.DataFrame) -> dict[str, pd.DataFrame]:

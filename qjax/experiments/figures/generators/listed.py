@@ -1,6 +1,5 @@
 """Generators with so few outputs that a training set is the probability of every pattern."""
 
-import dataclasses
 import functools
 from typing import Any
 
@@ -14,7 +13,7 @@ from qjax.models import Generator
 from qjax.models.batches import Batch
 from qjax.numerics import linalg
 from qjax.numerics.batching import folding, in_chunks, unfused
-from qjax.numerics.plan import plan, using
+from qjax.numerics.plan import plan
 from qjax.sweeps import Run
 from qjax.training import CMAES
 from qjax.training.trainer import Metrics
@@ -22,11 +21,6 @@ from qjax.training.trainer import Metrics
 MOST_SAMPLES = 1024
 STEP_SIZE = 0.1
 """CMA-ES's first step. Chapter 4 gives none, so this is the one in section 3.2.3."""
-
-
-def small_chunks() -> Any:
-    """A context for sweeps of thousands of steps, which on a CPU swell the heap as a chunk runs."""
-    return using(dataclasses.replace(plan(), sweep_runs=plan().sweep_runs // 4))
 
 
 def training_set(key: Array, probs: Array, samples: Array | float) -> Array:
