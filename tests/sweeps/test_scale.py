@@ -41,6 +41,7 @@ def assert_agree(process, count, expected):
             np.testing.assert_allclose(result[name], values, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_four_devices_agree_with_one(alone, tmp_path):
     assert_agree(launch(*COMMAND, "on_all_devices", tmp_path, "4"), 1, alone)
 
